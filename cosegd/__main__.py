@@ -1,0 +1,3 @@
+from cosegd.cli import main
+
+main()

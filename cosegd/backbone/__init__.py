@@ -1,0 +1,1 @@
+"""The vision transformer: its weights, its ONNX graph and its patch descriptors."""

@@ -1,0 +1,49 @@
+"""The `cosegd` command. Each subcommand is a module here with a `command` in it."""
+
+import pkgutil
+import sys
+from importlib import import_module
+
+import click
+
+from cosegd import __version__
+from cosegd.errors import CosegdError, UsageError
+from cosegd.text import printable
+
+
+class _Commands(click.Group):
+    """Modules import their heavy libraries inside the command, so `--help` stays quick."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        names = (module.name for module in pkgutil.iter_modules(__path__))
+        return sorted(name.replace("_", "-") for name in names if not name.startswith("_"))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        return import_module(f"{__name__}.{cmd_name.replace('-', '_')}").command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def cosegd() -> None:
+    """Turn images that only have a class name into object masks."""
+
+
+def _fail(message: object, status: int) -> None:
+    click.echo(f"cosegd: {printable(message)}", err=True)
+    sys.exit(status)
+
+
+def main() -> None:
+    try:
+        sys.exit(cosegd.main(prog_name="cosegd", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.ClickException as error:
+        _fail(error.format_message(), error.exit_code)
+    except click.Abort:
+        _fail("interrupted; the same command resumes", 1)
+    except (CosegdError, OSError) as error:
+        _fail(error, 2 if isinstance(error, UsageError) else 1)

@@ -1,0 +1,1 @@
+"""Many images: the class model, groups, the links R, the solvers and refinement."""

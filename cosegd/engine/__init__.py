@@ -1,0 +1,1 @@
+"""Dask: planning, tasks, failures and clusters."""

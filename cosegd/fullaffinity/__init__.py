@@ -1,0 +1,1 @@
+"""Full-affinity spectral segmentation of one image (Kim, Lee and Lee 2010)."""

@@ -1,0 +1,1 @@
+"""One image: hierarchies, region descriptors, and the W and C blocks."""

@@ -1,0 +1,1 @@
+"""Queries, exports, metrics and the report."""
