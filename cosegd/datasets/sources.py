@@ -1,36 +1,96 @@
 """Which kind of source a location is."""
 
-import os
+from functools import partial
 from pathlib import Path
 
-from cosegd.datasets.listing import Entry, Listing, Source
-from cosegd.errors import UsageError
+from cosegd.datasets import locations
+from cosegd.datasets.folders import folder_at, look_up
+from cosegd.datasets.layouts import Layout, find_layout, one_class, validation_beside
+from cosegd.datasets.listing import Listing, Source
+from cosegd.datasets.manifests import read_manifest
+from cosegd.datasets.names import TABLE_EXTENSIONS, is_archive, is_image
+from cosegd.datasets.places import Place, archive_place, folder_place
+from cosegd.datasets.solution import SOLUTION_FILE
+from cosegd.errors import ImageError, IncompleteClass, SourceError, UsageError
 
 
-class _Folder:
-    def __init__(self, location: str, flat: bool) -> None:
-        self.location, self.other_files = location, 0
-        self.notes: list[str] = []
-        self.faults: list[str] = []
-        top = Path(location)
-        folders = {} if flat else {p.name: p for p in top.iterdir() if p.is_dir()}
-        self._folders = folders or {top.name: top}
+class _OpenSource:
+    def __init__(self, location: str, layout: Layout) -> None:
+        self.location = location
+        self.notes, self.faults, self.other_files = layout.notes, layout.faults, layout.other_files
+        self._classes = layout.classes
 
     def labels(self) -> list[str]:
-        return sorted(self._folders)
+        return sorted(self._classes)
 
     def listing(self, label: str) -> Listing:
-        listing = Listing()
-        for file in self._folders[label].rglob("*") if label in self._folders else ():
-            if file.suffix.lower() in (".jpg", ".jpeg", ".png"):
-                info = file.stat()
-                stamp = f"{info.st_size}:{info.st_mtime_ns}:{info.st_ctime_ns}"
-                path = file.relative_to(self._folders[label]).as_posix()
-                listing.entries.append(Entry(path, str(file), stamp))
+        try:
+            listing = self._classes.get(label, Listing)()
+        except FileNotFoundError:
+            self._check_still_there()
+            return self._listed_again(label)
+        except IncompleteClass:
+            self._check_still_there()
+            raise
+        except PermissionError as error:
+            raise IncompleteClass(f"{error.filename} may not be read") from None
+        except OSError as error:
+            raise SourceError(f"{self.location} cannot be listed: {error}") from None
+        self._check_still_there(look_inside=label in self._classes and not listing.entries)
         return listing
+
+    def _listed_again(self, label: str) -> Listing:
+        """A folder went while it was being listed: one inside the class, or the class's own."""
+        try:
+            return self._classes[label]()
+        except FileNotFoundError:
+            return Listing()
+
+    def _check_still_there(self, *, look_inside: bool = True) -> None:
+        try:
+            if locations.status(self.location).kind == "folder" and look_inside:
+                left = folder_at(self.location).scan()
+                # A lost mount leaves an empty folder behind.
+                if not (left.folders or left.images or left.files or left.unreadable):
+                    raise FileNotFoundError
+        except OSError as error:
+            cause = error.strerror or "it is gone"
+            raise SourceError(f"{self.location} can no longer be read: {cause}") from None
 
 
 def open_source(location: str, *, cache: Path | None = None, flat: bool = False) -> Source:
-    if not os.path.isdir(location):
-        raise UsageError(f"{location} does not exist")
-    return _Folder(os.path.abspath(location), flat)
+    """`cache` is a folder for the indexes of archives. `flat` makes all of a folder one class."""
+    location = locations.absolute(location)
+    try:
+        return _OpenSource(location, _layout(location, cache, flat))
+    except FileNotFoundError as error:
+        raise UsageError(f"{error.filename or location} does not exist") from None
+    except IncompleteClass as error:
+        raise UsageError(str(error)) from None
+    except ImageError as error:
+        raise UsageError(f"{location}: {error}") from None
+    except OSError as error:
+        raise SourceError(f"{error.filename or location}: {error.strerror or error}") from None
+
+
+def place_at(location: str, cache: Path | None) -> Place | None:
+    """The folder or archive at `location`, if it is one."""
+    name, kind = locations.name_of(location), locations.status(location).kind
+    if kind == "folder":
+        return folder_place(location, cache)
+    return archive_place(name, location, location, cache) if is_archive(name) else None
+
+
+def _layout(location: str, cache: Path | None, flat: bool) -> Layout:
+    name, folder = locations.name_of(location), locations.parent(location)
+    if place := place_at(location, cache):
+        if place.contents.is_our_output:
+            raise UsageError(f"{location} is a store or an export, and those are never input")
+        return one_class(place) if flat else find_layout(place)
+    if is_image(name):
+        return Layout({locations.name_of(folder): partial(look_up, {name: location})})
+    if name == SOLUTION_FILE:
+        return validation_beside(folder_place(folder, cache))
+    if name.lower().endswith(TABLE_EXTENSIONS):
+        return read_manifest(location)
+    raise UsageError(f"{location} is not a folder, an image, a tar or zip file, or a CSV manifest")
