@@ -1,0 +1,119 @@
+"""Each format's writer."""
+
+import csv
+import io
+import json
+from collections.abc import Callable
+from os import PathLike
+
+import numpy as np
+from PIL import Image
+
+from cosegd.errors import UsageError
+from cosegd.results.drawing import cut_out, encode_jpeg, encode_png
+from cosegd.results.exports import FORMATS
+from cosegd.results.exports.coco import write_coco
+from cosegd.results.exports.folder import Exported
+from cosegd.results.exports.job import CLASS_LIST, Job, exporting
+from cosegd.results.exports.webdataset import write_webdataset
+from cosegd.results.result import Result
+from cosegd.results.selection import Selection
+
+_OVERLAY_SIDE = 16384  # JPEG has a limit, and viewers have lower ones
+_IGNORED = 255  # the index that training code commonly leaves out of the loss
+_CSV_COLUMNS = "label path confidence present area x0 y0 x1 y1 width height orientation group hash"
+
+
+def export(
+    selection: Selection, out: str | PathLike[str], format: str, *, guess: bool, progress: bool
+) -> Exported:
+    if format not in FORMATS:
+        raise UsageError(f"unknown format {format!r}: choose from {', '.join(FORMATS)}")
+    needed, view = FORMATS[format].kind, selection.view
+    if needed and view.settings is None:
+        other = "" if needed == "regions" else " (`--format regions` writes segmentations)"
+        raise UsageError(f"the store {selection.store.folder} has no {needed} yet{other}")
+    if needed not in (None, view.kind):
+        raise UsageError(f"the format {format} needs {needed}, and these are {view.kind}")
+    with exporting(selection, out, format, guess=guess, progress=progress) as job:
+        _WRITERS[format](job)
+        return job.finish()
+
+
+def write_regions(job: Job, *, class_folders: bool = True) -> None:
+    """Without class folders, the selection must be of one class."""
+    for first in job.selection[:1]:
+        suffixes = {f".k{k}.png": k for k in first.ks}
+        job.write_each(
+            list(suffixes),
+            lambda result, suffix: encode_png(result.regions(suffixes[suffix])),
+            class_folders=class_folders,
+        )
+
+
+def _write_png(job: Job) -> None:
+    job.write_each([".png"], lambda result, _: encode_png(result.shown(job.guess)))
+
+
+def _write_parts(job: Job) -> None:
+    job.write_each([".png"], lambda result, _: encode_png(result.parts))
+
+
+def _write_cutout(job: Job) -> None:
+    job.write_each([".png"], lambda r, _: encode_png(cut_out(r.image, r.shown(job.guess))))
+
+
+def _write_overlay(job: Job) -> None:
+    job.write_each([".jpg"], lambda r, _: encode_jpeg(r.draw(_OVERLAY_SIDE, guess=job.guess), 90))
+
+
+def _write_labels(job: Job) -> None:
+    numbers = job.class_numbers()
+    if len(numbers) > np.iinfo(np.uint16).max:
+        raise UsageError(f"a PNG cannot tell {len(numbers):,} classes apart: use the format png")
+    depth = np.uint8 if len(numbers) < _IGNORED else np.uint16
+
+    def encode(result: Result, suffix: str) -> bytes:
+        return encode_png(Image.fromarray(result.shown(job.guess) * depth(numbers[result.label])))
+
+    job.plan([CLASS_LIST])
+    job.write_each([".png"], encode)
+    job.folder.write(CLASS_LIST, json.dumps(["background", *numbers], indent=0).encode())
+
+
+def _write_csv(job: Job) -> None:
+    name = "results.csv"
+    job.plan([name])
+    with job.folder.writing(name) as file:
+        text = io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="")
+        # Every text is quoted, so that a spreadsheet that splits at semicolons splits no name.
+        writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerow([*_CSV_COLUMNS.split(), "source"])
+        for r in job.counting(job.selection):
+            area, box = job.extent(r)
+            mask = r.confidence, r.present, area, *(box or [None] * 4)
+            image = r.width, r.height, r.orientation, r.group, r.hash
+            writer.writerow([_inert(r.label), _inert(r.path), *mask, *image, _inert(r.source)])
+            job.images += 1
+        text.detach()
+
+
+def _inert(text: str) -> str:
+    """An apostrophe keeps a spreadsheet from running a name as a formula. Drop one to undo it."""
+    risky = text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(
+        ("\t", "\r", "\n", "'")
+    )
+    return f"'{text}" if risky else text
+
+
+_WRITERS: dict[str, Callable[[Job], None]] = {
+    "png": _write_png,
+    "coco": write_coco,
+    "labels": _write_labels,
+    "cutout": _write_cutout,
+    "overlay": _write_overlay,
+    "csv": _write_csv,
+    "webdataset": write_webdataset,
+    "parts": _write_parts,
+    "regions": write_regions,
+}

@@ -1,0 +1,57 @@
+"""Keeps exports and photographs apart, so that neither is ever taken for the other."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from sqlalchemy import select
+
+from cosegd.datasets.names import is_image
+from cosegd.errors import UsageError
+from cosegd.markers import EXPORT_LIST, INDEX_FILE
+from cosegd.results.exports.folder import ExportFolder
+from cosegd.store import schema
+from cosegd.store.index import Index
+
+
+def source_folders(index: Index) -> set[Path]:
+    """Where the store's local sources really are, and the class folders that they link to."""
+    found = set()
+    for (location,) in index.rows(select(schema.sources.c.location)):
+        if os.path.isdir(location):
+            found.add(Path(location).resolve())
+            with os.scandir(location) as entries:
+                found |= {Path(e.path).resolve() for e in entries if e.is_symlink() and e.is_dir()}
+    return found
+
+
+def check_outside(folder: ExportFolder, sources: set[Path]) -> None:
+    """A listing skips a folder that holds an export, so that folder must hold no photographs."""
+    if (folder.path / INDEX_FILE).exists():
+        raise UsageError(f"{folder.path} is a store: export to another folder")
+    if folder.path in sources:
+        raise UsageError(f"{folder.path} is a source: export to another folder")
+    if sources.isdisjoint(folder.path.parents) or (folder.path / EXPORT_LIST).exists():
+        return
+    for parent, folders, files in os.walk(folder.path):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        if EXPORT_LIST in files or INDEX_FILE in files:
+            folders.clear()
+        elif image := next(filter(is_image, files), None):
+            raise UsageError(
+                f"{folder.path} is in a source and holds images, such as {Path(parent, image)}: "
+                "export to another folder"
+            )
+
+
+def not_into(folder: ExportFolder, sources: set[Path], names: Iterable[str]) -> Iterator[str]:
+    """Pass `names` on, but stop at one that lies in a source below the export's folder."""
+    below = tuple(
+        folder.fold(source.relative_to(folder.path).as_posix()) + "/"
+        for source in sources
+        if folder.path in source.parents
+    )
+    for name in names:
+        if below and folder.fold(name).startswith(below):
+            raise UsageError(f"{folder.path / name} would be in a source: export to another folder")
+        yield name

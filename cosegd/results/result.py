@@ -1,0 +1,195 @@
+"""One image's result. Its maps and its picture are read when they are asked for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from sqlalchemy import bindparam, select
+
+from cosegd.errors import CosegdError, ImageError, SourceError, UsageError
+from cosegd.results.view import Settings, Snapshot, View
+from cosegd.store.index import Index
+from cosegd.store.maps import decode_map
+from cosegd.store.schema import maps
+from cosegd.text import printable
+
+if TYPE_CHECKING:
+    from cosegd.datasets.picture import Picture
+    from cosegd.results.selection import Selection
+
+Box = tuple[int, int, int, int]  # x0, y0, x1, y1, end exclusive
+
+_NAMES = select(maps.c.name).where(maps.c.outcome_id == bindparam("outcome"))
+_DATA = _NAMES.with_only_columns(maps.c.data).where(maps.c.name == bindparam("name"))
+
+
+class Component(NamedTuple):
+    """One connected piece of a mask."""
+
+    box: Box
+    area: int
+    crop: np.ndarray  # boolean, the size of the box
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    """Every array is upright and at the image's full size. Each access reads it afresh."""
+
+    _store: Index = field(compare=False)
+    _settings: Settings = field(compare=False)
+    _snapshot: Snapshot
+    path: str  # relative to its class
+    source: str  # where the file was when it was read
+    group: int  # from 0 in each class
+    hash: str  # of the file's bytes
+    width: int
+    height: int
+    orientation: int  # the EXIF orientation that was applied
+    confidence: float | None
+    present: bool
+    _outcome: int
+    guess_area: int | None
+    guess_box: Box | None
+
+    @property
+    def label(self) -> str:
+        return self._snapshot.label
+
+    @property
+    def area(self) -> int:
+        return (self.guess_area or 0) if self.present else 0
+
+    @property
+    def box(self) -> Box | None:
+        return self.guess_box if self.present else None
+
+    @property
+    def mask(self) -> np.ndarray:
+        """Boolean. It is empty where the class is not present."""
+        return self.guess if self.present else np.zeros((self.height, self.width), bool)
+
+    @property
+    def guess(self) -> np.ndarray:
+        """The best mask, whether or not the class is present."""
+        return self._map("mask", "has regions and no mask: use .regions()")
+
+    @property
+    def parts(self) -> np.ndarray:
+        """Labels that are shared across the group."""
+        return self._map("parts", "has no parts: they come from a run with --parts")
+
+    @property
+    def ks(self) -> list[int]:
+        """Each K that the image was segmented with. 0 stands for `-k auto`."""
+        with self._store.reading() as connection:
+            names = connection.scalars(_NAMES, {"outcome": self._outcome}).all()
+        return sorted(int(name[1:]) for name in names if name[0] == "k" and name[1:].isdigit())
+
+    def regions(self, k: int | str | None = None) -> np.ndarray:
+        """A segmentation's labels, from 0. `k` may be "auto", or left out if there is only one."""
+        stored = self.ks
+        wanted = 0 if k == "auto" else stored[0] if k is None and len(stored) == 1 else k
+        if wanted not in stored:
+            choices = ", ".join(str(each or "'auto'") for each in stored)
+            hint = f"choose k from {choices}" if stored else "they come from `cosegd segment`"
+            raise UsageError(f"{self._name} has no regions for k={k}: {hint}")
+        return self._map(f"k{wanted}", "has no such regions")
+
+    @property
+    def components(self) -> list[Component]:
+        """The mask's 4-connected pieces, the largest first."""
+        from scipy import ndimage
+
+        numbered, _ = ndimage.label(self.mask)
+        found = []
+        for number, (y, x) in enumerate(ndimage.find_objects(numbered), 1):
+            crop = numbered[y, x] == number
+            found.append(Component((x.start, y.start, x.stop, y.stop), int(crop.sum()), crop))
+        return sorted(found, key=lambda component: -component.area)
+
+    def read_bytes(self) -> bytes:
+        """The image's file, checked to be the one that the result was computed from."""
+        from cosegd.datasets.reading import read_bytes
+        from cosegd.store.keys import content_hash
+
+        try:
+            data = read_bytes(self.source)
+        except (OSError, ImageError, SourceError) as error:
+            raise SourceError(f"{self._name} cannot be read: {printable(error)}") from error
+        if content_hash(data) != self.hash:
+            raise SourceError(f"{self._name} has changed since its result was made: run again")
+        return data
+
+    def picture(self, long_side: int = 0) -> "Picture":
+        """The decoded image, reduced to `long_side` unless that is 0."""
+        from cosegd.datasets.decoding import decode
+
+        return decode(self.read_bytes(), long_side)
+
+    @property
+    def image(self) -> np.ndarray:
+        """RGB, (height, width, 3) uint8."""
+        return self.picture().rgb
+
+    @property
+    def overlay(self) -> np.ndarray:
+        """RGB: the image with its mask, or its regions, drawn on it."""
+        return self.draw()
+
+    @property
+    def cutout(self) -> np.ndarray:
+        """RGBA: the object alone. All else is transparent black."""
+        from cosegd.results.drawing import cut_out
+
+        return cut_out(self.image, self.mask)
+
+    def draw(self, long_side: int = 0, *, guess: bool = False) -> np.ndarray:
+        """The overlay, reduced to `long_side` unless that is 0."""
+        from cosegd.results.drawing import overlay
+
+        return overlay(self.picture(long_side).rgb, self.shown(guess))
+
+    def shown(self, guess: bool = False) -> np.ndarray:
+        """The map that pictures show: the mask, or else the segmentation with the least K."""
+        if self._settings.kind == "regions":
+            return self.regions(self.ks[0])
+        return self.guess if guess else self.mask
+
+    @property
+    def group_members(self) -> "Selection":
+        """The images that were solved together with this one, and itself."""
+        from cosegd.results.selection import Selection
+
+        view = View(self._settings, None, (self._snapshot,))
+        return Selection(self._store, view, {"label": [self.label], "group": self.group})
+
+    @property
+    def description(self) -> Mapping[str, np.ndarray]:
+        """Every array that describing the image stored. It is an error once they are pruned."""
+        from cosegd.store.descriptions import load_description
+
+        return load_description(self._store, self._settings.describe_key, self.hash)
+
+    def __repr__(self) -> str:
+        confidence = "" if self.confidence is None else f", confidence {self.confidence:.2f}"
+        absent = "" if self.present else ", absent"
+        return f"<Result {self._name}, {self.width}x{self.height}{confidence}{absent}>"
+
+    def _repr_png_(self) -> bytes:
+        from cosegd.results.drawing import backdrop, encode_png, overlay
+
+        return encode_png(overlay(backdrop(self, 480)[0], self.shown()))
+
+    @property
+    def _name(self) -> str:
+        return printable(f"{self.label}/{self.path}")
+
+    def _map(self, name: str, lacking: str) -> np.ndarray:
+        with self._store.reading() as connection:
+            data = connection.scalar(_DATA, {"outcome": self._outcome, "name": name})
+            if data is None and not connection.scalar(_NAMES, {"outcome": self._outcome}):
+                raise CosegdError(f"{self._name} is no longer in the store")
+        if data is None:
+            raise UsageError(f"{self._name} {lacking}")
+        return decode_map(data, self.height, self.width)
