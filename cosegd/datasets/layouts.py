@@ -177,16 +177,16 @@ def _looked_up_again(entries: list[Entry], cut: str | None) -> Listing:
 
 def _take_classes(place: Place, layout: Layout) -> None:
     inner = dict(place.inner)
-    for name in place.archives:
+    has_plain = place.contents.images or not all(map(_is_compressed, inner.values()))
+    for name in sorted(place.archives):
         title = f"{place.folder.location}/{name}"
         taken = inner.get(stem_of_archive(name))
         if taken and taken.location != title:
             layout.notes.append(f"{title} is left out, because {taken.location} is there too")
-        elif taken and is_compressed_tar(name) and not is_wnid(taken.name):
+        elif taken and is_compressed_tar(name) and has_plain and not is_wnid(taken.name):
             # Beside classes, it is more likely a devkit or a backup than one of them.
-            if place.contents.images or not all(map(_is_compressed, inner.values())):
-                del inner[taken.name]
-                layout.notes.append(f"{title} is left out: decompress it if it is a class")
+            del inner[taken.name]
+            layout.notes.append(f"{title} is left out: decompress it if it is a class")
     layout.classes |= {name: partial(_everything_in, each) for name, each in inner.items()}
     if not inner:
         layout.classes[place.name] = partial(_loose_images, place, None)

@@ -25,12 +25,17 @@ _TURNS: dict[int, tuple[Image.Transpose | None, bool, bool]] = {
 }
 
 
-def to_picture(image: Image.Image, orientation: int, long_side: int) -> Picture:
-    """Load `image`, turn it upright and, if it is longer than `long_side`, reduce it to that."""
+def to_picture(
+    image: Image.Image, orientation: int, long_side: int, *, draft: bool = False
+) -> Picture:
+    """Load `image`, turn it upright and, if it is longer than `long_side`, reduce it to that.
+
+    With `draft`, a JPEG is loaded at a smaller size, which changes `image`.
+    """
     stored = image.size
     shrinks = 0 < long_side < max(stored)
     extent: tuple[float, float] = stored  # what the picture covers of the loaded pixels
-    if shrinks and (drafted := image.draft(None, _fitted(stored, long_side))):
+    if shrinks and draft and (drafted := image.draft(None, _fitted(stored, long_side))):
         extent = drafted[1][2:]
     image.load()
 
@@ -58,8 +63,10 @@ def to_eight_bits(samples: np.ndarray, low: float, high: float) -> np.ndarray:
         samples = np.nan_to_num(samples, nan=low, posinf=high, neginf=low)
         if low >= -0.25 and high <= 1.25:  # resampling overshoots 0..1 a little
             return np.rint(samples.clip(0, 1) * 255).astype(np.uint8)
+        if low >= -high / 4 and 16 < high <= 320:
+            return np.rint(samples.clip(0, 255)).astype(np.uint8)
     depth = next((bits for bits in (8, 10, 12, 16) if high < 2**bits), None)
-    if depth is None or low < 0:
+    if depth is None or low < 0 or (samples.dtype.kind == "f" and depth == 8):
         return np.rint((samples - np.float64(low)) * (255 / (high - low or 1))).astype(np.uint8)
     return (samples.astype(np.uint16) >> (depth - 8)).astype(np.uint8)
 

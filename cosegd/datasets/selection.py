@@ -25,7 +25,7 @@ def select_classes(
     locations: Sequence[str],
     words_file: str | None,
 ) -> dict[str, str | None]:
-    """The chosen labels, sorted, with their words. `wanted` holds labels, words or files of them."""
+    """The chosen labels, sorted, with their words. `wanted` holds names, or files of them."""
     known = set(labels)
     words = read_words(words_file, known) if words_file else find_words(locations, known)
     if wanted is None:
@@ -66,7 +66,7 @@ class _Names:
         return {name} if name in self._labels else self._meanings.get(_plain(name), set())
 
     def rejoined(self, pieces: Sequence[str]) -> Iterator[str]:
-        """Undo the splitting at commas where a name holds them: 'Cardigan, Cardigan Welsh corgi'."""
+        """Undo the splitting at commas where a name holds them, as 'crib, cot' does."""
         start = 0
         while start < len(pieces):
             ends = range(min(len(pieces), start + _MOST_COMMAS), start + 1, -1)
