@@ -53,7 +53,7 @@ class Recipe(ABC):
 
     @abstractmethod
     def describe_settings(self) -> dict[str, Any]:
-        """All that descriptions depend on, as JSON, with a version to raise when the code changes."""
+        """All that descriptions depend on, as JSON, with a version of the code among it."""
 
     @abstractmethod
     def solve_settings(self) -> dict[str, Any]:

@@ -58,7 +58,14 @@ meta = Table(
 
 # What the sources held when they were last read.
 
-sources = Table("sources", metadata, _id(), Column("location", Name, nullable=False, unique=True))
+sources = Table(
+    "sources",
+    metadata,
+    _id(),
+    Column("location", Name, nullable=False),
+    Column("flat", Boolean, nullable=False),  # read as one class, as `cosegd segment` does
+    UniqueConstraint("location", "flat"),
+)
 
 classes = Table(
     "classes",
@@ -97,11 +104,10 @@ batches = Table(
     "batches",
     metadata,
     _id(),
-    Column("name", Text, nullable=False, unique=True),
+    Column("name", Text, nullable=False, unique=True),  # holds the file's checksum
     Column("describe_key", Text, nullable=False),
     _owner("class_id", "classes", index=True),
     Column("size", Integer, nullable=False),
-    Column("checksum", Text, nullable=False),
     Column("damaged", Boolean, nullable=False, default=False),  # until a run describes it again
 )
 

@@ -1,0 +1,62 @@
+"""What the commands that run a job share: the engine's options, and the summary."""
+
+import json
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import click
+
+from cosegd.engine.request import Request
+from cosegd.text import counted, printable
+
+Command = Callable[..., None]
+
+_OPTIONS = [
+    click.option("--workers", type=int, help="Local workers.  [default: one a core]"),
+    click.option("--scheduler", metavar="ADDRESS", help="Use a running Dask cluster."),
+    click.option("--tls", metavar="DIR", help="The certificates for a tls:// scheduler."),
+    click.option("--insecure", is_flag=True, help="Allow a remote scheduler without TLS."),
+    click.option("--arrays", metavar="URL", help="Keep the store's arrays there."),
+    click.option("--prune", is_flag=True, help="Free each class's arrays once it is done."),
+    click.option("--retry-refused", is_flag=True, help="Try refused images again."),
+    click.option(
+        "--image-timeout",
+        type=float,
+        default=Request.image_timeout,
+        show_default=True,
+        metavar="SECONDS",
+        help="An image that takes longer counts as hung.",
+    ),
+    click.option("--performance-report", metavar="FILE", help="Write Dask's HTML report."),
+    click.option("--strict", is_flag=True, help="Exit 1 if any image is refused."),
+    click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON."),
+]
+
+
+def job_options(command: Command) -> Command:
+    """All but `strict` and `as_json` are fields of Request."""
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def split_names(values: tuple[str, ...]) -> list[str]:
+    return [name.strip() for value in values for name in value.split(",") if name.strip()]
+
+
+def print_summary(summary: Mapping[str, Any], *, as_json: bool) -> None:
+    if as_json:
+        click.echo(json.dumps(summary))
+    else:
+        click.echo(
+            f"{counted(summary['images'], 'image')} in {counted(summary['classes'], 'class')}: "
+            f"{summary['described']:,} described, {summary['reused']:,} reused, "
+            f"{summary['refused']:,} refused, in {summary['seconds']:,} s (run {summary['run']})"
+        )
+        if summary["other_files"]:
+            click.echo(f"Skipped {counted(summary['other_files'], 'file')} with other extensions")
+        for note in summary["notes"]:
+            click.echo(printable(note))
+    # The first fault is the command's last line.
+    for fault in summary["faults"][1:]:
+        click.echo(printable(fault), err=True)

@@ -1,0 +1,83 @@
+"""The process that holds a job's LocalCluster, for as long as its stdin stays open.
+
+The driver holds the other end, so the cluster goes however the driver ends.
+"""
+
+import signal
+
+if __name__ == "__main__":
+    # Ctrl-C is the driver's to handle. Workers inherit this, and it must precede slow imports.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+import asyncio
+import logging
+import os
+import shutil
+import sys
+import threading
+import warnings
+from contextlib import suppress
+
+import psutil
+
+from cosegd.engine.isolation import private_stdout
+
+_DASHBOARD = "127.0.0.1:8787"
+_SETTINGS = {
+    # The driver retries, and isolates the task when it does.
+    "distributed.scheduler.allowed-failures": 0,
+    # A sleeping laptop's workers are not dead, and those that hang end themselves.
+    "distributed.scheduler.worker-ttl": None,
+    "distributed.scheduler.active-memory-manager.start": False,
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.system-monitor.gil.enabled": False,
+    # Dask's 64 KB makes glibc return and fault in again the memory of every temporary array.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 128 << 20,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 16 << 20,
+}
+
+
+def _end_everything(scratch: str) -> None:
+    """Workers hold nothing that needs saving. Blocking the loop keeps nannies from restarting."""
+    children = psutil.Process().children(recursive=True)
+    for child in children:
+        with suppress(psutil.NoSuchProcess):
+            child.kill()
+    psutil.wait_procs(children, timeout=2)
+    shutil.rmtree(scratch, ignore_errors=True)
+    os._exit(0)
+
+
+async def _host(workers: int, scratch: str) -> None:
+    channel, loop = private_stdout(), asyncio.get_running_loop()
+
+    def watch_driver() -> None:
+        os.read(0, 1)
+        loop.call_soon_threadsafe(_end_everything, scratch)
+
+    threading.Thread(target=watch_driver, daemon=True).start()
+
+    import dask
+    from distributed import LocalCluster
+
+    warnings.filterwarnings("ignore", "Port .* is already in use")
+    dask.config.set({**_SETTINGS, "temporary-directory": scratch})
+    cluster = await LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        processes=True,
+        host="127.0.0.1",
+        dashboard_address=_DASHBOARD,
+        memory_limit=0,  # nothing here can be spilled, so a paused worker would never resume
+        silence_logs=logging.CRITICAL,
+        asynchronous=True,
+    )
+    with suppress(BrokenPipeError):
+        channel.write(f"{cluster.scheduler_address}\n".encode())
+        channel.flush()
+    await asyncio.Event().wait()
+
+
+if __name__ == "__main__":
+    asyncio.run(_host(int(sys.argv[1]), sys.argv[2]))

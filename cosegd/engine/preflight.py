@@ -1,0 +1,79 @@
+"""Checks of workers that the job did not start itself, before it gives them work."""
+
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from distributed import Client
+
+import cosegd
+from cosegd.datasets.reading import read_bytes
+from cosegd.engine.envelope import Delivery
+from cosegd.engine.environment import environment
+from cosegd.engine.tasks import Context
+from cosegd.errors import CosegdError, DamagedBatch, ImageError
+from cosegd.store.folder import BatchFolder
+from cosegd.store.keys import content_hash, digest
+
+
+def _version() -> str:
+    return cosegd.__version__
+
+
+def _hash(locator: str) -> str:
+    return content_hash(read_bytes(locator))
+
+
+def _write_probe(folder: BatchFolder) -> str:
+    return folder.write(uuid.uuid4().bytes)
+
+
+def _ask(
+    client: Client, failure: str, function: Callable[..., str], *arguments: object
+) -> dict[str, str]:
+    answers = client.run(function, *arguments, on_error="return")
+    for worker, answer in answers.items():
+        # A worker that has just left is no fault: its connection closed.
+        if isinstance(answer, BaseException) and worker in client.nthreads():
+            raise CosegdError(f"worker {worker} {failure}: {answer}")
+    return {worker: answer for worker, answer in answers.items() if isinstance(answer, str)}
+
+
+def worker_kinds(client: Client) -> list[object]:
+    """The distinct processors and library versions among the workers that are here now."""
+    found = client.run(environment, on_error="ignore").values()
+    return list({digest(kind): kind for kind in found}.values())
+
+
+def prepare_workers(
+    client: Client, context: Context, samples: Sequence[str], say: Callable[[str], None]
+) -> None:
+    """`samples` holds the locator of one image from each source."""
+    if not client.nthreads():
+        say("Waiting for a worker")
+        while not client.nthreads():
+            time.sleep(0.5)
+    for worker, version in _ask(client, "cannot import cosegd", _version).items():
+        if version != _version():
+            raise CosegdError(f"worker {worker} has cosegd {version}, the driver {_version()}")
+    for locator in samples:
+        # What the driver cannot read either is refused or reported by the job itself.
+        with suppress(OSError, ImageError):
+            expected = _hash(locator)
+            for worker, found in _ask(client, "cannot read the source", _hash, locator).items():
+                if found != expected:
+                    raise CosegdError(f"worker {worker} sees another file at {locator}")
+    for worker, name in _ask(
+        client, "cannot write the store", _write_probe, context.batches
+    ).items():
+        try:
+            context.batches.check(name)
+        except DamagedBatch:
+            raise CosegdError(
+                f"worker {worker} cannot write the store: its {context.batches.root} is not the "
+                "driver's. Use a shared folder, or --arrays"
+            ) from None
+        context.batches.delete(name)
+    for file in context.recipe.files():
+        client.register_plugin(Delivery(file))

@@ -1,0 +1,66 @@
+"""Progress on stderr: live bars on a terminal, a line now and then in a log or a notebook."""
+
+import io
+import sys
+import time
+
+from tqdm import tqdm
+
+from cosegd.text import printable
+
+_STAGES = ("describe", "solve")
+_FORMAT = "{desc:8} {percentage:3.0f}%|{bar}| {n:,}/{total:,} [{rate_noinv_fmt}, {remaining} left]"
+_LONGEST_SILENCE = 60
+
+
+class Progress:
+    def __init__(self, enabled: bool) -> None:
+        self._enabled = enabled
+        self._live = enabled and sys.stderr.isatty()
+        self._bars: dict[str, tqdm] = {}
+        self._started = self._shown = time.monotonic()
+
+    def say(self, message: str) -> None:
+        if self._enabled:
+            tqdm.write(printable(message), file=sys.stderr)
+            sys.stderr.flush()
+
+    def start(self, images: int) -> None:
+        self._started = self._shown = time.monotonic()
+        for stage in _STAGES:
+            self._bars[stage] = tqdm(
+                desc=stage,
+                total=images,
+                unit=" images",
+                bar_format=_FORMAT,
+                smoothing=0,
+                file=sys.stderr if self._live else io.StringIO(),
+                mininterval=0.2 if self._live else float("inf"),
+                ncols=None if self._live else 90,
+            )
+
+    def advance(self, stage: str, *, computed: int = 0, expected: int = 0) -> None:
+        """Reused images lower what is expected, so the rate and the time left are of real work."""
+        bar = self._bars[stage]
+        bar.total = max(bar.total + expected, bar.n + computed)
+        bar.update(computed)
+
+    def tick(self) -> None:
+        now = time.monotonic()
+        pause = 1 if self._live else min(5 + (now - self._started) / 10, _LONGEST_SILENCE)
+        if now - self._shown >= pause:
+            self._shown = now
+            self._show()
+
+    def _show(self) -> None:
+        for bar in self._bars.values():
+            if self._live:
+                bar.refresh()
+            elif bar.total:
+                self.say(str(bar))
+
+    def close(self) -> None:
+        self._show()
+        for bar in self._bars.values():
+            bar.close()
+        self._bars = {}

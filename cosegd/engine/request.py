@@ -1,0 +1,46 @@
+"""What a job is asked to do, apart from its recipe."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike
+from typing import TYPE_CHECKING
+
+from cosegd.errors import UsageError
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+StrPath = str | PathLike[str]
+
+
+@dataclass(frozen=True)
+class Request:
+    sources: Sequence[StrPath]
+    store: StrPath
+    classes: Sequence[str] | None = None
+    words: StrPath | None = None
+    limit: int | None = None
+    arrays: str | None = None
+    prune: bool = False
+    retry_refused: bool = False
+    image_timeout: float = 120
+    workers: int | None = None
+    scheduler: str | None = None
+    client: "Client | None" = None
+    tls: StrPath | None = None
+    insecure: bool = False
+    performance_report: StrPath | None = None
+    progress: bool = True
+
+    def __post_init__(self) -> None:
+        if not self.sources:
+            raise UsageError("name at least one source")
+        if sum(given is not None for given in (self.workers, self.scheduler, self.client)) > 1:
+            raise UsageError("give only one of workers, scheduler and client")
+        if (self.tls or self.insecure) and not self.scheduler:
+            raise UsageError("--tls and --insecure go with --scheduler")
+        if self.classes is not None and not self.classes:
+            raise UsageError("the list of classes is empty")
+        for name in ("limit", "workers", "image_timeout"):
+            if (value := getattr(self, name)) is not None and value <= 0:
+                raise UsageError(f"{name} must be above 0, not {value}")

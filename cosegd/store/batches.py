@@ -1,0 +1,112 @@
+"""A batch: the arrays of several images as one immutable zarr group in one zip file.
+
+Each array name is a zarr array with a flattened, zero-padded row an image. The group's attributes
+hold the images' keys and true shapes. zarr writes it and can open it. We read chunks directly,
+because zarr takes a missing chunk for zeros, and costs a millisecond a call.
+"""
+
+import io
+import json
+import math
+import uuid
+import zipfile
+import zlib
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import zarr
+from numcodecs import Zstd
+from zarr.codecs import ZstdCodec
+from zarr.storage import MemoryStore
+
+from cosegd.errors import DamagedBatch
+from cosegd.store.folder import BatchFolder
+
+# Small rows share a chunk of about this size. A larger row is a chunk of its own.
+_CHUNK_BYTES = 16_384
+_ZIP_HEADER_BYTES = 30
+# One read of the file's end finds a batch's zip directory.
+_TAIL_BYTES = 262_144
+
+
+def pack(items: Mapping[str, Mapping[str, np.ndarray]]) -> bytes:
+    """Every item has arrays of the same names and types."""
+    files: dict[str, Any] = {}
+    store = MemoryStore(files)
+    layout = {}
+    for name, first in next(iter(items.values())).items():
+        parts = [np.asarray(item[name]) for item in items.values()]
+        dtype = np.asarray(first).dtype.newbyteorder("<")
+        table = np.zeros((len(parts), max(1, *(part.size for part in parts))), dtype)
+        for row, part in zip(table, parts, strict=True):
+            np.copyto(row[: part.size], part.ravel(), casting="equiv")
+        chunks = (min(len(parts), max(1, _CHUNK_BYTES // table[0].nbytes)), table.shape[1])
+        zarr.create_array(
+            store,
+            name=name,
+            data=table,
+            chunks=chunks,
+            compressors=ZstdCodec(level=3),
+            config={"write_empty_chunks": True},
+        )
+        layout[name] = {"dtype": dtype.str, "chunks": chunks, "shapes": [p.shape for p in parts]}
+    # The nonce gives every batch its own name, so that a retried task never rewrites a live file.
+    attributes = {"keys": list(items), "layout": layout, "nonce": uuid.uuid4().hex}
+    zarr.open_group(store, mode="a").update_attributes(attributes)
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for path, content in files.items():
+            archive.writestr(path, content.to_bytes())
+    return packed.getvalue()
+
+
+class _Batch:
+    """A batch's table of contents. It keeps no file open."""
+
+    def __init__(self, folder: BatchFolder, name: str) -> None:
+        self._folder, self._name = folder, name
+        tail = folder.read(name, -_TAIL_BYTES)
+        try:
+            # zipfile counts offsets from the start of the bytes given, so ours count from the end.
+            with zipfile.ZipFile(io.BytesIO(tail)) as archive:
+                self._members = {
+                    info.filename: (info.header_offset - len(tail), info.file_size, info.CRC)
+                    for info in archive.infolist()
+                }
+        except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
+            raise DamagedBatch(name, f"its directory cannot be read ({error})") from error
+        attributes = json.loads(self._member("zarr.json"))["attributes"]
+        self._rows = {key: row for row, key in enumerate(attributes["keys"])}
+        self.layout = attributes["layout"]
+
+    def _member(self, path: str) -> bytes:
+        if path in self._members:
+            header, size, checksum = self._members[path]
+            label, start = path.encode(), header + _ZIP_HEADER_BYTES
+            found = self._folder.read(self._name, start, start + len(label) + size)
+            if found.startswith(label) and zlib.crc32(found[len(label) :]) == checksum:
+                return found[len(label) :]
+        raise DamagedBatch(self._name, f"{path} fails its checksum")
+
+    def array(self, key: str, name: str) -> np.ndarray:
+        if key not in self._rows:
+            raise DamagedBatch(self._name, "it holds other images")
+        row, layout = self._rows[key], self.layout[name]
+        chunk, row_in_chunk = divmod(row, layout["chunks"][0])
+        raw = Zstd().decode(self._member(f"{name}/c/{chunk}/0"))
+        table = np.frombuffer(raw, layout["dtype"]).reshape(layout["chunks"])
+        shape = layout["shapes"][row]
+        return table[row_in_chunk, : math.prod(shape)].reshape(shape).copy()
+
+
+_open = lru_cache(maxsize=256)(_Batch)
+
+
+def unpack(
+    folder: BatchFolder, batch: str, key: str, names: Iterable[str] | None = None
+) -> dict[str, np.ndarray]:
+    """One item's arrays, or those named. Only their own chunks are read, and each is checked."""
+    opened = _open(folder, batch)
+    return {name: opened.array(key, name) for name in (opened.layout if names is None else names)}
