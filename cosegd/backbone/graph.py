@@ -1,0 +1,120 @@
+"""DINOv2 as an ONNX graph, built from the makers' tensors so that nobody needs PyTorch.
+
+The input is "patches", (rows, columns, 14 x 14 x 3), and the outputs are "tokens", (1 + registers
++ patches, width) after the final norm, and "attention", (heads, the same count): the class
+token's, in the last layer.
+"""
+
+from collections.abc import Mapping
+from math import isqrt
+from typing import Any
+
+import numpy as np
+from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
+
+PATCH = 14
+_CONTRIB = "com.microsoft"
+_FLOAT_LAYERS = ("encoder.layer.4.mlp.fc2",)
+
+
+class _Builder:
+    def __init__(self, tensors: Mapping[str, np.ndarray], epsilon: float, quantised: bool) -> None:
+        self.tensors, self.epsilon, self.quantised = tensors, epsilon, quantised
+        self.nodes: list[NodeProto] = []
+        self.constants: list[TensorProto] = []
+
+    def add(self, operator: str, *inputs: str | np.ndarray | list[int], **attributes: Any) -> str:
+        names = []
+        for value in inputs:
+            if not isinstance(value, str):
+                array = np.array(value, np.int64) if isinstance(value, list) else value
+                value = f"constant{len(self.constants)}"
+                self.constants.append(numpy_helper.from_array(array, value))
+            names.append(value)
+        output = attributes.pop("output", f"value{len(self.nodes)}")
+        self.nodes.append(helper.make_node(operator, names, [output], **attributes))
+        return output
+
+    def layer(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        return self.tensors[f"{name}.weight"], self.tensors[f"{name}.bias"]
+
+    def norm(self, x: str, name: str, **attributes: str) -> str:
+        return self.add(
+            "LayerNormalization", x, *self.layer(name), epsilon=self.epsilon, **attributes
+        )
+
+    def linear(self, x: str, name: str, gain: np.ndarray | None = None) -> str:
+        weight, bias = self.layer(name)
+        weight = weight.T
+        if gain is not None:
+            weight, bias = weight * gain, bias * gain
+        if not self.quantised or name in _FLOAT_LAYERS:
+            return self.add("Add", self.add("MatMul", x, weight), bias)
+        # Seven bits: without VNNI, x86 adds pairs of products in 16 bits, and eight overflow them.
+        step = np.maximum(np.abs(weight).max(axis=0), 1e-12) / 64
+        levels = np.rint(weight / step).astype(np.int8)
+        return self.add("DynamicQuantizeMatMul", x, levels, step, "", bias, domain=_CONTRIB)
+
+
+def build(
+    tensors: Mapping[str, np.ndarray], heads: int, epsilon: float, *, quantised: bool
+) -> ModelProto:
+    graph = _Builder(tensors, epsilon, quantised)
+    x = _embed(graph)
+    depth = sum(name.endswith(".norm1.weight") for name in tensors)
+    for name in (f"encoder.layer.{index}" for index in range(depth)):
+        normed = graph.norm(x, f"{name}.norm1")
+        q, k, v = (
+            graph.linear(normed, f"{name}.attention.attention.{part}")
+            for part in ("query", "key", "value")
+        )
+        mixed = graph.add("MultiHeadAttention", q, k, v, num_heads=heads, domain=_CONTRIB)
+        gain = tensors[f"{name}.layer_scale1.lambda1"]
+        x = graph.add("Add", x, graph.linear(mixed, f"{name}.attention.output.dense", gain))
+        hidden = graph.linear(graph.norm(x, f"{name}.norm2"), f"{name}.mlp.fc1")
+        hidden = graph.add("Gelu", hidden, domain=_CONTRIB)
+        gain = tensors[f"{name}.layer_scale2.lambda1"]
+        x = graph.add("Add", x, graph.linear(hidden, f"{name}.mlp.fc2", gain))
+    graph.add("Squeeze", graph.norm(x, "layernorm"), [0], output="tokens")
+    _class_attention(graph, q, k, heads)
+
+    def declared(name: str, *shape: str | int) -> Any:
+        return helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
+
+    inputs = [declared("patches", "rows", "columns", 3 * PATCH * PATCH)]
+    outputs = [declared("tokens", "count", "width"), declared("attention", heads, "count")]
+    return helper.make_model(
+        helper.make_graph(graph.nodes, "dinov2", inputs, outputs, graph.constants),
+        opset_imports=[helper.make_opsetid("", 18), helper.make_opsetid(_CONTRIB, 1)],
+        ir_version=9,
+    )
+
+
+def _embed(graph: _Builder) -> str:
+    """The class token, the registers, then each patch's projection plus its position."""
+    weight, bias = graph.layer("embeddings.patch_embeddings.projection")
+    width = len(bias)
+    positions = graph.tensors["embeddings.position_embeddings"]
+    registers = graph.tensors.get("embeddings.register_tokens")
+    side = isqrt(positions.shape[1] - 1)
+    table = (positions[0, 1:] + bias).reshape(side, side, width).transpose(2, 0, 1)[None]
+    sizes = graph.add("Concat", [1, width], graph.add("Shape", "patches", end=2), axis=0)
+    # The models with registers were trained with antialiased positions, whose cubic differs.
+    antialiased = {"antialias": 1, "cubic_coeff_a": -0.5, "exclude_outside": 1}
+    kernel = {} if registers is None else antialiased
+    resized = graph.add("Resize", table, "", "", sizes, mode="cubic", **kernel)
+    projected = graph.add("MatMul", "patches", weight.transpose(2, 3, 1, 0).reshape(-1, width))
+    placed = graph.add("Add", projected, graph.add("Transpose", resized, perm=[0, 2, 3, 1]))
+    leading = graph.tensors["embeddings.cls_token"] + positions[:, :1]
+    if registers is not None:
+        leading = np.concatenate([leading, registers], axis=1)
+    return graph.add("Concat", leading, graph.add("Reshape", placed, [1, -1, width]), axis=1)
+
+
+def _class_attention(graph: _Builder, queries: str, keys: str, heads: int) -> None:
+    """The fused operator keeps no attention map, so the one row that is wanted is made again."""
+    size = len(graph.tensors["layernorm.bias"]) // heads
+    query = graph.add("Mul", graph.add("Slice", queries, [0], [1], [1]), np.array(size**-0.5, "f"))
+    products = graph.add("Reshape", graph.add("Mul", keys, query), [-1, heads, size])
+    logits = graph.add("Transpose", graph.add("ReduceSum", products, [2], keepdims=0))
+    graph.add("Softmax", logits, output="attention")
