@@ -7,10 +7,11 @@ import re
 import uuid
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from cosegd.datasets.members import Damage, Member
 from cosegd.datasets.names import is_hidden
@@ -34,6 +35,10 @@ class ArchiveIndex:
         """Of two members with one name, the later counts, as it does in unpacking."""
         rows = json.loads(f"[{self.folders.get(folder, '')[:-1]}]")
         return {row[0]: Member(*row) for row in rows}
+
+
+# Whoever opens an archive that is already open shares its index, with a cache or without.
+_IN_USE: WeakValueDictionary[tuple[str, str], ArchiveIndex] = WeakValueDictionary()
 
 
 class _Progress:
@@ -119,7 +124,29 @@ def _follow_links(index: ArchiveIndex, links: list[tuple[Parts, str]]) -> None:
         index.folders[home] += "".join(rows)
 
 
-def load_index(file: Path, stamp: str) -> ArchiveIndex | None:
+class IndexCache:
+    """A folder of indexes. Nothing is written before `flush`, when the store is known to be one."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self.folder = folder
+        self._unsaved: dict[Path, ArchiveIndex] = {}
+
+    def get(self, key: str, stamp: str, build: Callable[[], ArchiveIndex]) -> ArchiveIndex:
+        file = self.folder / f"{key}.json.gz" if self.folder else None
+        index = _IN_USE.get((key, stamp)) or (_load(file, stamp) if file else None)
+        is_new = index is None
+        index = _IN_USE[key, stamp] = index or build()
+        if file and (is_new or not file.exists()):
+            self._unsaved[file] = index
+        return index
+
+    def flush(self) -> None:
+        for file in list(self._unsaved):
+            if index := self._unsaved.pop(file, None):
+                _save(index, file)
+
+
+def _load(file: Path, stamp: str) -> ArchiveIndex | None:
     """None if it is missing, stale or damaged: gzip's checksum sees to that."""
     try:
         fields = json.loads(gzip.decompress(file.read_bytes()))
@@ -129,7 +156,7 @@ def load_index(file: Path, stamp: str) -> ArchiveIndex | None:
     return ArchiveIndex(**fields) if current else None
 
 
-def save_index(index: ArchiveIndex, file: Path) -> None:
+def _save(index: ArchiveIndex, file: Path) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     draft = file.with_name(f".{uuid.uuid4().hex}")
     try:

@@ -7,11 +7,10 @@ import sys
 import zipfile
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from pathlib import Path
-from weakref import WeakValueDictionary
+from functools import partial
 
 from cosegd.datasets import locations, urls
-from cosegd.datasets.archive_index import ArchiveIndex, build_index, load_index, save_index
+from cosegd.datasets.archive_index import ArchiveIndex, IndexCache, build_index
 from cosegd.datasets.folders import Contents
 from cosegd.datasets.members import Window, tar_members, zip_members
 from cosegd.datasets.names import is_archive, is_image, stem_of_archive
@@ -24,8 +23,6 @@ _DECOMPRESSORS = {
     b"\xfd7zXZ\0": "xz",
     b"\x28\xb5\x2f\xfd": "zstd",
 }
-# Whoever opens an archive that is already open shares its index, with a cache or without.
-_IN_USE: WeakValueDictionary[tuple[str, str], ArchiveIndex] = WeakValueDictionary()
 
 
 @dataclass(frozen=True)
@@ -67,21 +64,15 @@ class ArchiveFolder:
         return contents
 
 
-def open_archive(locator: str, title: str, cache: Path | None) -> ArchiveFolder:
+def open_archive(locator: str, title: str, cache: IndexCache) -> ArchiveFolder:
     """Raises IncompleteClass for an archive that cannot be read in place."""
     file, start, size = _extent(locator, title)
     status = locations.status(file)
     if status.kind != "file":
         raise IncompleteClass(f"{title} is not a regular file")
     key = hashlib.sha256(ascii((file, start)).encode()).hexdigest()[:32]
-    kept = cache and cache / f"{key}.json.gz"
-    index = _IN_USE.get((key, status.stamp)) or (kept and load_index(kept, status.stamp))
-    if not index:
-        index = _read_headers(file, start, size, title, status.stamp)
-        if kept:
-            save_index(index, kept)
-    _IN_USE[key, status.stamp] = index
-    return ArchiveFolder(title, file, start, index)
+    read = partial(_read_headers, file, start, size, title, status.stamp)
+    return ArchiveFolder(title, file, start, cache.get(key, status.stamp, read))
 
 
 def _extent(locator: str, title: str) -> tuple[str, int, int]:

@@ -64,7 +64,7 @@ def from_array(image: np.ndarray | Image.Image, long_side: int) -> Picture:
     with _our_settings():
         if not isinstance(image, Image.Image):
             return to_picture(_as_image(image), 1, long_side)
-        _check_size(*image.size, fault=UsageError)
+        _check_size(image.size, UsageError)
         try:
             image.load()
         except (OSError, ValueError, SyntaxError) as error:
@@ -101,7 +101,7 @@ def _decode(data: bytes, kind: str, long_side: int, exif: bytes = b"") -> Pictur
         if kind == "HEIC":
             return _decode_heic(data, long_side)
         image = _READERS[kind](io.BytesIO(data))
-        _check_size(*image.size, fault=ImageError)
+        _check_size(image.size, ImageError)
         if kind == "TIFF":  # Pillow turns it upright as it loads
             orientation = _orientation(image.getexif)
             image.load()
@@ -127,12 +127,13 @@ def _decode_heic(data: bytes, long_side: int) -> Picture:
 
     file = pi_heif.open_heif(data, remove_stride=False)
     frame = file[file.primary_index]
-    _check_size(*frame.size, fault=ImageError)
+    _check_size(frame.size, ImageError)
     orientation = _orientation(lambda: _parsed(frame.info.get("exif") or b""))
     return replace(to_picture(frame.to_pillow(), 1, long_side), orientation=orientation)
 
 
-def _check_size(width: int, height: int, fault: type[Exception]) -> None:
+def _check_size(size: tuple[int, int], fault: type[Exception]) -> None:
+    width, height = size
     if width * height > MAX_PIXELS:
         limit = MAX_PIXELS // 10**6
         raise fault(f"{width:,} x {height:,} pixels is over the limit of {limit} megapixels")
@@ -152,7 +153,7 @@ def _as_image(array: np.ndarray) -> Image.Image:
             "an image's shape is (rows, columns) or (rows, columns, 1 to 4 channels), "
             f"not {samples.shape}"
         )
-    _check_size(samples.shape[1], samples.shape[0], fault=UsageError)
+    _check_size((samples.shape[1], samples.shape[0]), UsageError)
     if samples.dtype == bool:
         samples = samples * np.uint8(255)
     elif samples.dtype != np.uint8:

@@ -31,6 +31,7 @@ class Layout:
     notes: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     other_files: int = 0
+    archives: dict[str, Place] = field(default_factory=dict)  # the classes that are archives
 
 
 def one_class(place: Place) -> Layout:
@@ -142,10 +143,10 @@ def _sort_validation(place: Place, layout: Layout) -> bool:
         return False
     title, locator = next(place.nearby([SOLUTION_FILE]), ("", ""))
     classes = read_classes(read_bytes(locator), title) if locator else {}
-    members: defaultdict[str | None, list[Entry]] = defaultdict(list)
+    members: defaultdict[str, list[Entry]] = defaultdict(list)
     for entry in place.contents.images:
-        members[classes.get(stem_of_image(entry.path).casefold())].append(entry)
-    unnamed = members.pop(None, [])
+        members[classes.get(stem_of_image(entry.path).casefold(), "")].append(entry)
+    unnamed = members.pop("", [])
     if not members:
         if _split_of(place.name) and _is_unsorted(place):
             raise UsageError(
@@ -188,6 +189,7 @@ def _take_classes(place: Place, layout: Layout) -> None:
             del inner[taken.name]
             layout.notes.append(f"{title} is left out: decompress it if it is a class")
     layout.classes |= {name: partial(_everything_in, each) for name, each in inner.items()}
+    layout.archives = {name: inner[name] for name in inner.keys() - place.contents.folders.keys()}
     if not inner:
         layout.classes[place.name] = partial(_loose_images, place, None)
         return

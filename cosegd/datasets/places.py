@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
-from pathlib import Path
 
 from cosegd.datasets import locations
+from cosegd.datasets.archive_index import IndexCache
 from cosegd.datasets.archives import ArchiveFolder, open_archive
 from cosegd.datasets.folders import Contents, Folder, folder_at
 from cosegd.datasets.names import is_archive, is_compressed_tar, is_image, stem_of_archive
@@ -20,7 +20,7 @@ class Place:
     name: str  # an archive's is its stem
     location: str
     open: Callable[[], Folder]  # afresh each time
-    cache: Path | None = None
+    cache: IndexCache
     above: "Place | None" = None
 
     @cached_property
@@ -75,12 +75,12 @@ def files_above(location: str, names: Sequence[str]) -> Iterator[str]:
                     yield file
 
 
-def folder_place(location: str, cache: Path | None) -> Place:
+def folder_place(location: str, cache: IndexCache) -> Place:
     return Place(locations.name_of(location), location, partial(folder_at, location), cache)
 
 
 def archive_place(
-    name: str, locator: str, title: str, cache: Path | None, above: Place | None = None
+    name: str, locator: str, title: str, cache: IndexCache, above: Place | None = None
 ) -> Place:
     stem = stem_of_archive(name) or name
     return Place(stem, title, partial(_open_unwrapped, stem, locator, title, cache), cache, above)
@@ -90,7 +90,7 @@ def _itself(folder: Folder) -> Folder:
     return folder
 
 
-def _open_unwrapped(stem: str, locator: str, title: str, cache: Path | None) -> Folder:
+def _open_unwrapped(stem: str, locator: str, title: str, cache: IndexCache) -> Folder:
     """`cat.tar` gives the same paths whether it holds `1.jpg` or `cat/1.jpg`."""
     archive = open_archive(locator, title, cache)
     members = archive.index.members("")

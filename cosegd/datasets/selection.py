@@ -28,8 +28,12 @@ def select_classes(
     """The chosen labels, sorted, with their words. `wanted` holds names, or files of them."""
     known = set(labels)
     words = read_words(words_file, known) if words_file else find_words(locations, known)
-    if wanted is None:
-        return {label: words.get(label) for label in sorted(known)}
+    chosen = known if wanted is None else choose_classes(wanted, known, words)
+    return {label: words.get(label) for label in sorted(chosen)}
+
+
+def choose_classes(wanted: Sequence[str], known: set[str], words: dict[str, str]) -> set[str]:
+    """The labels that `wanted` stands for, among the `known` ones."""
     names = _Names(known, words)
     chosen: set[str] = set()
     for item in names.rejoined(wanted):
@@ -39,7 +43,7 @@ def select_classes(
             chosen.add(names.resolve(item))
     if not chosen:
         raise UsageError("the list of classes is empty")
-    return {label: words.get(label) for label in sorted(chosen)}
+    return chosen
 
 
 def _is_file(name: str) -> bool:

@@ -1,9 +1,13 @@
 """Which kind of source a location is."""
 
+from bisect import bisect_left
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from threading import Thread
 
-from cosegd.datasets import locations
+from cosegd.datasets import locations, urls
+from cosegd.datasets.archive_index import IndexCache
 from cosegd.datasets.folders import folder_at, look_up
 from cosegd.datasets.layouts import Layout, find_layout, one_class, validation_beside
 from cosegd.datasets.listing import Listing, Source
@@ -13,17 +17,46 @@ from cosegd.datasets.places import Place, archive_place, folder_place
 from cosegd.datasets.solution import SOLUTION_FILE
 from cosegd.errors import ImageError, IncompleteClass, SourceError, UsageError
 
+_ARCHIVES_AHEAD = 16
+
+
+class _IndexAhead:
+    """At a URL each header is a round trip. Once classes are asked for in order, overlap them."""
+
+    def __init__(self, archives: dict[str, Place]) -> None:
+        self._archives, self._order = archives, sorted(archives)
+        self._threads: dict[str, Thread] = {}
+        self._last: str | None = None
+
+    def reach(self, label: str) -> None:
+        number = bisect_left(self._order, label)
+        if number and self._order[number - 1] == self._last:
+            for coming in self._order[number : number + _ARCHIVES_AHEAD]:
+                if coming not in self._threads:
+                    self._threads[coming] = Thread(target=self._index, args=[coming], daemon=True)
+                    self._threads[coming].start()
+        self._last = label
+        if label in self._threads:
+            self._threads[label].join()
+
+    def _index(self, label: str) -> None:
+        with suppress(Exception):  # listing the class meets the same fault, and reports it
+            self._archives[label].open()
+
 
 class _OpenSource:
-    def __init__(self, location: str, layout: Layout) -> None:
+    def __init__(self, location: str, layout: Layout, cache: IndexCache) -> None:
         self.location = location
         self.notes, self.faults, self.other_files = layout.notes, layout.faults, layout.other_files
-        self._classes = layout.classes
+        self._classes, self._cache = layout.classes, cache
+        remote = cache.folder and urls.is_url(location)
+        self._ahead = _IndexAhead(layout.archives if remote else {})
 
     def labels(self) -> list[str]:
         return sorted(self._classes)
 
     def listing(self, label: str) -> Listing:
+        self._ahead.reach(label)
         try:
             listing = self._classes.get(label, Listing)()
         except FileNotFoundError:
@@ -36,6 +69,8 @@ class _OpenSource:
             raise IncompleteClass(f"{error.filename} may not be read") from None
         except OSError as error:
             raise SourceError(f"{self.location} cannot be listed: {error}") from None
+        finally:
+            self._cache.flush()
         self._check_still_there(look_inside=label in self._classes and not listing.entries)
         return listing
 
@@ -61,8 +96,9 @@ class _OpenSource:
 def open_source(location: str, *, cache: Path | None = None, flat: bool = False) -> Source:
     """`cache` is a folder for the indexes of archives. `flat` makes all of a folder one class."""
     location = locations.absolute(location)
+    indexes = IndexCache(cache)
     try:
-        return _OpenSource(location, _layout(location, cache, flat))
+        return _OpenSource(location, _layout(location, indexes, flat), indexes)
     except FileNotFoundError as error:
         raise UsageError(f"{error.filename or location} does not exist") from None
     except IncompleteClass as error:
@@ -73,7 +109,7 @@ def open_source(location: str, *, cache: Path | None = None, flat: bool = False)
         raise SourceError(f"{error.filename or location}: {error.strerror or error}") from None
 
 
-def place_at(location: str, cache: Path | None) -> Place | None:
+def place_at(location: str, cache: IndexCache) -> Place | None:
     """The folder or archive at `location`, if it is one."""
     name, kind = locations.name_of(location), locations.status(location).kind
     if kind == "folder":
@@ -81,7 +117,7 @@ def place_at(location: str, cache: Path | None) -> Place | None:
     return archive_place(name, location, location, cache) if is_archive(name) else None
 
 
-def _layout(location: str, cache: Path | None, flat: bool) -> Layout:
+def _layout(location: str, cache: IndexCache, flat: bool) -> Layout:
     name, folder = locations.name_of(location), locations.parent(location)
     if place := place_at(location, cache):
         if place.contents.is_our_output:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 
 from cosegd.datasets import locations
+from cosegd.datasets.archive_index import IndexCache
 from cosegd.datasets.layouts import files_about
 from cosegd.datasets.names import is_wnid
 from cosegd.datasets.places import files_above
@@ -50,7 +51,7 @@ def read_lines(locator: str, title: str) -> list[str]:
 
 def _nearby(source: str) -> Iterator[tuple[str, str]]:
     location = locations.absolute(source)
-    if place := place_at(location, None):
+    if place := place_at(location, IndexCache(None)):
         return files_about(place, WORDS_FILES)
     return ((file, file) for file in files_above(location, WORDS_FILES))
 
