@@ -1,17 +1,14 @@
 """The options that choose images, for the commands that read results."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+if TYPE_CHECKING:
+    from cosegd.results.client import Results
+
 _Command = TypeVar("_Command", bound=Callable[..., Any])
-
-
-def _labels(
-    context: click.Context, option: click.Option, given: tuple[str, ...]
-) -> list[str] | None:
-    return [label for value in given for label in value.split(",") if label] if given else None
 
 
 def _area(text: str) -> float:
@@ -23,9 +20,8 @@ _OPTIONS = [
         "--classes",
         "label",
         multiple=True,
-        callback=_labels,
         metavar="A,B",
-        help="Only these classes.",
+        help="Names, wnids, words or a file.",
     ),
     click.option("--run", type=int, help="This run's results instead of the latest."),
     click.option("--path", help="Only this path within a class."),
@@ -54,3 +50,20 @@ def filter_options(command: _Command) -> _Command:
     for option in reversed(_OPTIONS):
         command = option(command)
     return command
+
+
+def open_results(store: str, filters: dict[str, Any]) -> "Results":
+    """Also turns `--classes` into labels. It takes what `run` takes: names, words or a file."""
+    from sqlalchemy import select
+
+    from cosegd.datasets.selection import choose_classes
+    from cosegd.results.client import Results
+    from cosegd.store.index import Index
+    from cosegd.store.schema import classes
+
+    pieces = [piece for value in filters.pop("label") for piece in value.split(",")]
+    if pieces:
+        rows = Index(store).rows(select(classes.c.label, classes.c.words))
+        words = {label: text for label, text in rows if text}
+        filters["label"] = sorted(choose_classes(pieces, {row.label for row in rows}, words))
+    return Results(store)

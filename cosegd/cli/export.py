@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from cosegd.cli._filters import filter_options
+from cosegd.cli._filters import filter_options, open_results
 from cosegd.results.exports import FORMATS
 
 _FORMAT_HELP = "\b\nFormats:\n" + "\n".join(f"  {n:<11} {f.summary}" for n, f in FORMATS.items())
@@ -26,6 +26,5 @@ _FORMAT_HELP = "\b\nFormats:\n" + "\n".join(f"  {n:<11} {f.summary}" for n, f in
 @filter_options
 def command(store: str, format: str, out: str, guess: bool, **filters: Any) -> None:
     """Write a store's results as files."""
-    from cosegd.results.client import Results
-
-    click.echo(Results(store).export(out, format, guess=guess, **filters))
+    results = open_results(store, filters)
+    click.echo(results.export(out, format, guess=guess, **filters))

@@ -17,12 +17,20 @@ from cosegd.text import printable
 if TYPE_CHECKING:
     import pandas as pd
 
+    from cosegd.results.evaluation import Objects
     from cosegd.results.exports.folder import Exported
 
 
 def open(store: str | PathLike[str], run: int | None = None, kind: str | None = None) -> "Results":
     """Read a store, also while a job runs: each class's latest results, or those of `run`."""
     return Results(store, run, kind)
+
+
+def evaluate(
+    store: "str | PathLike[str] | Results", truth: str | PathLike[str], **options: Any
+) -> dict[str, Any]:
+    """Score a store against the ground truth in a folder. See `Results.evaluate`."""
+    return (store if isinstance(store, Results) else Results(store)).evaluate(truth, **options)
 
 
 class Results(Sequence[Result]):
@@ -103,6 +111,36 @@ class Results(Sequence[Result]):
         if filters.get("kind") is None and self.kind is None and format in FORMATS:
             filters["kind"] = FORMATS[format].kind
         return self.images(label, **filters).export(out, format, guess=guess, progress=progress)
+
+    def report(
+        self,
+        out: str | PathLike[str],
+        *,
+        label: str | Iterable[str] | None = None,
+        per_class: int | None = None,
+        progress: bool = True,
+        **filters: Unpack[Filters],
+    ) -> Path:
+        """Write static pages to the folder `out`, and return the first one's path."""
+        from cosegd.results.report.pages import write_report
+
+        return write_report(self.images(label, **filters), out, per_class, progress=progress)
+
+    def evaluate(
+        self,
+        truth: str | PathLike[str],
+        *,
+        label: str | Iterable[str] | None = None,
+        objects: "Objects" = None,
+        guess: bool = False,
+        progress: bool = True,
+        **filters: Unpack[Filters],
+    ) -> dict[str, Any]:
+        """Scores against the truth in a folder: the object that `evaluate --json` prints."""
+        from cosegd.results.evaluation import evaluate
+
+        selection = self.images(label, **filters)
+        return evaluate(selection, truth, objects=objects, guess=guess, progress=progress)
 
     def status(self) -> dict[str, Any]:
         """The object that `cosegd status --json` prints."""

@@ -117,6 +117,11 @@ class Selection(Sequence[Result]):
     def __repr__(self) -> str:
         return f"<Selection of {counted(len(self), 'image')}: {self.view}>"
 
+    @property
+    def is_whole_classes(self) -> bool:
+        """Whether no image of its classes is left out."""
+        return self._window is None and not conditions(self.filters)
+
     def table(self) -> "pd.DataFrame":
         """A row an image."""
         from cosegd.results.table import table

@@ -42,8 +42,8 @@ def export(
 
 def write_regions(job: Job, *, class_folders: bool = True) -> None:
     """Without class folders, the selection must be of one class."""
-    for first in job.selection[:1]:
-        suffixes = {f".k{k}.png": k for k in first.ks}
+    if job.selection:
+        suffixes = {f".k{k}.png": k for k in job.selection[0].ks}
         job.write_each(
             list(suffixes),
             lambda result, suffix: encode_png(result.regions(suffixes[suffix])),

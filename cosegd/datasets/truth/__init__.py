@@ -1,0 +1,1 @@
+"""Ground truth as data sets publish it. Only evaluation reads it."""

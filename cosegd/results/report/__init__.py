@@ -1,0 +1,1 @@
+"""Static pages that show a store's results."""
