@@ -57,6 +57,11 @@ class Result:
         return self._snapshot.label
 
     @property
+    def words(self) -> str | None:
+        """The words for a wnid, where a file of them was found."""
+        return self._snapshot.words
+
+    @property
     def area(self) -> int:
         return (self.guess_area or 0) if self.present else 0
 
