@@ -108,6 +108,8 @@ def _decode(data: bytes, kind: str, long_side: int, exif: bytes = b"") -> Pictur
             return replace(to_picture(image, 1, long_side), orientation=orientation)
         if kind != "JPEG":  # a PNG's EXIF may follow its pixels; a JPEG is loaded at a draft size
             image.load()
+        if kind == "PNG":
+            _scale_colour_key(image, bits=data[24])
         orientation = _orientation(lambda: _parsed(exif) if exif else image.getexif())
         return to_picture(image, orientation, long_side, draft=True)
     except (MemoryError, ImportError, ImageError):
@@ -128,8 +130,16 @@ def _decode_heic(data: bytes, long_side: int) -> Picture:
     file = pi_heif.open_heif(data, remove_stride=False)
     frame = file[file.primary_index]
     _check_size(frame.size, ImageError)
-    orientation = _orientation(lambda: _parsed(frame.info.get("exif") or b""))
-    return replace(to_picture(frame.to_pillow(), 1, long_side), orientation=orientation)
+    return to_picture(frame.to_pillow(), 1, long_side)
+
+
+def _scale_colour_key(image: Image.Image, bits: int) -> None:
+    """Pillow scales a PNG's samples to 8 bits, but not the value that stands for transparent."""
+    key = image.info.get("transparency")
+    if isinstance(key, int) and image.mode == "L" and key < 2**bits:
+        image.info["transparency"] = key * 255 // (2**bits - 1)
+    elif isinstance(key, tuple) and bits == 16:
+        image.info["transparency"] = tuple(sample >> 8 for sample in key)
 
 
 def _check_size(size: tuple[int, int], fault: type[Exception]) -> None:

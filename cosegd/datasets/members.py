@@ -105,7 +105,7 @@ def zip_members(file: Window) -> Iterator[Member]:
         file.read_at(0, 4) == ZIP_MARK and all(header.header_offset for header in headers)
     ):
         yield from _members_before_cut(file)
-        raise Damage(f"is cut off or damaged at byte {file.size:,}")
+        raise Damage(f"is cut off at byte {file.size:,}, or its table of contents is damaged")
     for header in sorted(headers, key=lambda header: header.header_offset):
         sizes = header.compress_size, header.file_size
         numbers = (header.header_offset, *sizes, header.compress_type, header.CRC)

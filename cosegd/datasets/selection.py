@@ -5,7 +5,7 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from cosegd.datasets import urls
 from cosegd.datasets.locations import absolute
@@ -116,19 +116,22 @@ class _Names:
 
 
 def _from_file(file: str, names: _Names) -> Iterator[str]:
-    """A line holds names, or wnids with any remarks. A list of wnids may have a title."""
+    """A line holds names, or wnids with any remarks. A header row may follow a title."""
     lines = [line.strip() for line in read_lines(file, file)]
-    first = next((n for n, line in enumerate(lines) if _WNID.search(line)), 0)
-    for number, line in enumerate(lines):
-        if line.startswith("#") and not names.matches(line):
-            continue
-        pieces = [piece.strip("\"' ") for piece in re.split(r"[,;\t]", line)]
-        items = [line] if names.matches(line) else _WNID.findall(line) or names.rejoined(pieces)
-        for item in items:
-            heading = number < first or (number == 0 and _plain(item) in _HEADERS)
-            if heading and not names.matches(item):
-                continue
-            try:
-                yield names.resolve(item)
-            except UsageError as error:
-                raise UsageError(f"{file}, line {number + 1}: {error}") from None
+    rows = [[piece.strip("\"' ") for piece in re.split(r"[,;\t]", line)] for line in lines]
+    start = 0
+    for number, (line, pieces) in enumerate(zip(lines, rows, strict=True)):
+        if _WNID.search(line) or any(map(names.matches, pieces)):
+            break
+        if any(_plain(piece) in _HEADERS for piece in pieces):
+            start = number + 1
+    for number in range(start, len(lines)):
+        line = lines[number]
+        if names.matches(line):
+            items: Iterable[str] = [line]
+        else:
+            items = () if line[:1] == "#" else _WNID.findall(line) or names.rejoined(rows[number])
+        try:
+            yield from map(names.resolve, items)
+        except UsageError as error:
+            raise UsageError(f"{file}, line {number + 1}: {error}") from None
