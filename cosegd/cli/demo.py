@@ -65,7 +65,7 @@ def _contact_sheet(results: "Results") -> "Image.Image":
 
     from PIL import Image, ImageOps
 
-    labels = results.labels()[:_SHEET_ROWS]
+    labels = results.labels[:_SHEET_ROWS]
     most = _SHEET_COLUMNS * max(1, _SHEET_ROWS // 2 // len(labels))
     rows = []
     for label in labels:
