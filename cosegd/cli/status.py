@@ -41,7 +41,9 @@ def _lines(status: dict[str, Any], everything: bool) -> Iterator[str]:
     stages = (f"{count:,} {_STAGES[stage]}" for stage, count in status["stages"].items() if count)
     yield f"Classes   {', '.join(stages) or 'none'}"
     if status["running"] and status["runs"] and (rate := status["runs"][-1]["rate"]):
-        left = timedelta(seconds=round((status["images"] - status["solved"]) / rate))
+        left = timedelta(
+            seconds=round((status["images"] - status["refused"] - status["solved"]) / rate)
+        )
         yield f"Rate      {rate:,.1f} images a second, about {left} left"
     disk = {name: _size(size) for name, size in status["disk"].items()}
     yield f"Disk      {disk['total']}: index {disk['index']}, arrays {disk['arrays']}"

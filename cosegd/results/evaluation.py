@@ -130,7 +130,8 @@ def _against_mask(
 def _score_mask(
     result: Result, matches: Matches, objects: Objects, guess: bool
 ) -> dict[str, float]:
-    key, row = (result.label, result.path), {}
+    key = result.label, result.path
+    row: dict[str, float] = {}
     if truth := matches.get("mask", {}).get(key):
         row |= _against_mask(result.shown(guess), truth.files[0], result.label, objects)
     if truth := matches.get("boxes", {}).get(key):
@@ -146,7 +147,7 @@ def _score_refused(
 ) -> Iterator[tuple[str, dict[str, float]]]:
     """As empty masks, so that refusing a hard image never raises a score."""
     for label, path, _ in refusals(selection.store, selection.view):
-        row = {}
+        row: dict[str, float] = {}
         if truth := matches.get("mask", {}).get((label, path)):
             row |= _against_mask(None, truth.files[0], label, objects)
         if (label, path) in matches.get("boxes", {}):

@@ -10,7 +10,7 @@ CORLOC_OVERLAP = 0.5
 
 def jaccard(mask: np.ndarray, true: np.ndarray) -> float:
     """Intersection over union. It is 0 if both are empty, as in scikit-learn."""
-    return np.count_nonzero(mask & true) / max(1, np.count_nonzero(mask | true))
+    return float(np.count_nonzero(mask & true) / (np.count_nonzero(mask | true) or 1))
 
 
 def pixel_accuracy(mask: np.ndarray, true: np.ndarray) -> float:

@@ -59,9 +59,10 @@ def pages(
     snapshot: Snapshot,
     start: str = "",
     skip: int = 0,
-    rows: int = PAGE,
+    rows: int | None = None,
 ) -> Iterator[Sequence[Row[*tuple[Any, ...]]]]:
     """No transaction stays open while the caller works."""
+    rows = rows or PAGE
     while True:
         values = {"snapshot": snapshot.id, "start": start, "skip": skip, "rows": rows}
         with index.reading() as connection:

@@ -3,6 +3,7 @@
 import os
 import time
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import Connection, Row, func, select
@@ -17,10 +18,11 @@ from cosegd.store.schema import classes, latest, run_classes, runs, settings, sn
 STAGES = ("waiting", "hash", "describe", "fit", "solve", "done")
 _COUNTS = ("images", "done", "pending", "refused")
 _REFUSALS_SHOWN = 10
+_HAS_LIMIT = runs.c.call["limit"].as_integer().is_not(None)
 
 
 def status(index: Index, *, every_refusal: bool = False) -> dict[str, Any]:
-    """The top-level counts are of the job that is unfinished, or else of what queries see."""
+    """The top-level counts are of one set of settings, and "other_settings" has the rest."""
     running = is_locked(index.folder)
     with index.reading() as connection:
         every_run = connection.execute(select(runs).order_by(runs.c.id)).all()
@@ -34,14 +36,7 @@ def status(index: Index, *, every_refusal: bool = False) -> dict[str, Any]:
 
     # Only the last run can hold the lock. Any other that says "running" was killed.
     history = [_run(row, running and row is every_run[-1]) for row in every_run]
-    unfinished = [
-        row.settings_id
-        for row in every_run
-        if any(each["stage"] != "done" for each in progress[row.settings_id])
-    ]
-    shown = seen.id if seen else every_run[-1].settings_id if every_run else None
-    if unfinished and unfinished[-1] == every_run[-1].settings_id:
-        shown = unfinished[-1]
+    shown = _headline(every_run, progress, seen.id if seen else None)
     rows = progress.get(shown, [])
     overview = {
         each.id: {
@@ -69,6 +64,21 @@ def status(index: Index, *, every_refusal: bool = False) -> dict[str, Any]:
         "runs": history,
         "disk": {"index": index_bytes, "arrays": arrays, "total": index_bytes + arrays},
     }
+
+
+def _headline(
+    every_run: Sequence[Row[*tuple[Any, ...]]],
+    progress: dict[int, list[dict[str, Any]]],
+    seen: int | None,
+) -> int:
+    """The settings to report: the last run's if it has work left, or else the largest job's."""
+    recent = [row.settings_id for row in reversed(every_run)]
+    totals = {settings_id: _totals(rows) for settings_id, rows in progress.items()}
+    if recent and totals[recent[0]]["pending"]:
+        return recent[0]
+    candidates = [seen] if seen else recent[:1]
+    candidates += [settings_id for settings_id in recent if totals[settings_id]["pending"]]
+    return max(candidates, key=lambda settings_id: totals[settings_id]["images"], default=0)
 
 
 def _totals(rows: list[dict[str, Any]]) -> dict[str, int]:
@@ -103,9 +113,9 @@ def _classes(connection: Connection, settings_id: int) -> list[dict[str, Any]]:
         )
     }
     # An attempt stays open until a later one finishes. A --limit run does not close a full one.
-    open_attempts = defaultdict(list)
+    open_attempts: dict[int, list[Row[*tuple[Any, ...]]]] = defaultdict(list)
     for row in connection.execute(
-        select(run_classes, snapshots.c.limited)
+        select(run_classes, snapshots.c.limited, _HAS_LIMIT.label("partial"))
         .join_from(run_classes, runs)
         .outerjoin(snapshots, snapshots.c.id == run_classes.c.snapshot_id)
         .where(runs.c.settings_id == settings_id)
@@ -115,7 +125,7 @@ def _classes(connection: Connection, settings_id: int) -> list[dict[str, Any]]:
         if row.stage != "done":
             attempts.append(row)
         elif row.limited:
-            attempts[:] = [each for each in attempts if not 0 < each.images <= row.images]
+            attempts[:] = [each for each in attempts if each.images > row.images]
         else:
             attempts.clear()
 
@@ -124,10 +134,11 @@ def _classes(connection: Connection, settings_id: int) -> list[dict[str, Any]]:
         snapshot, attempts = finished.get(class_id), open_attempts[class_id]
         covered = snapshot.images + snapshot.refused if snapshot else 0
         listed = max((each.images for each in attempts), default=0)
-        # A rerun that has not yet found a change in a finished class leaves it finished.
-        changed = any(each.stage not in ("waiting", "hash") for each in attempts)
-        if snapshot and not changed and listed in (0, covered):
-            counts = "done", covered, snapshot.images, 0, snapshot.refused, covered, covered
+        # Nor does a --limit run that stopped reopen a class that a fuller one finished.
+        if snapshot and (
+            not attempts or (listed < covered and all(each.partial for each in attempts))
+        ):
+            counts = "done", covered, snapshot.images, 0, snapshot.refused, *[snapshot.images] * 2
         elif attempts:
             described = max(each.described for each in attempts)
             counts = attempts[-1].stage, listed, 0, listed, 0, described, attempts[-1].solved

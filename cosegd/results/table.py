@@ -38,8 +38,8 @@ def table(selection: "Selection") -> pd.DataFrame:
     for snapshot, rows in selection.rows(_QUERY):
         if rows:
             labels = [snapshot.label] * len(rows)
-            for name, values in zip(types, (labels, *zip(*rows, strict=True)), strict=True):
-                pieces[name].append(np.array(values, types[name]))
+            for name, column in zip(types, (labels, *zip(*rows, strict=True)), strict=True):
+                pieces[name].append(np.array(column, types[name]))
     columns: dict[str, Any] = {}
     for name, dtype in types.items():
         values = np.concatenate(pieces.pop(name))

@@ -1,5 +1,6 @@
 """What a folder of ground truth holds, and which image each truth is of."""
 
+import operator
 import os
 import posixpath
 import re
@@ -8,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -179,7 +181,7 @@ def _rank(
 ) -> tuple[int, ...] | None:
     """Higher is likelier, and None is impossible."""
     theirs = truth.folders if below is None else below
-    shared = len(os.path.commonprefix([theirs[::-1], tuple(folders[::-1])]))
+    shared = sum(takewhile(bool, map(operator.eq, reversed(theirs), reversed(folders))))
     if below is None:
         return False, shared, shared == len(folders)
     if shared < min(len(theirs), len(folders)):

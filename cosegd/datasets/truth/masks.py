@@ -102,7 +102,9 @@ def _values(image: Image.Image, file: Path, lossy: bool, like_msrc: bool) -> tup
             return indices, "colours"
         if len(used) > len(colours):  # saved with no palette of its own
             return indices, "grey"
-    if all(colour in INDEX_OF for colour in colours) and (not grey or (like_msrc and len(codes) < 3)):
+    if all(colour in INDEX_OF for colour in colours) and (
+        not grey or (like_msrc and len(codes) < 3)
+    ):
         lookup = np.array([INDEX_OF[colour] for colour in colours], np.uint8)
         return lookup[np.searchsorted(codes, packed)], "colours"
     if grey:

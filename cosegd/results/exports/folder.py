@@ -5,6 +5,7 @@ So whenever an export is killed, every file of ours is whole and listed.
 """
 
 import hashlib
+import io
 import json
 import os
 import sqlite3
@@ -201,6 +202,9 @@ class ExportFolder:
         self._list.flush()
 
     def _clear_earlier(self) -> None:
+        if (self.path / EXPORT_LIST).is_file() and not (self.path / EXPORT_LIST).is_symlink():
+            with open(self.path / EXPORT_LIST, "ab") as earlier:  # in case this is cut short
+                earlier.write(_line({"superseded": True}))
         with open(self.path / _NEXT_LIST, "xb") as next_list:
             next_list.write(self._header)
             emptied: set[Path] = set()
@@ -224,8 +228,8 @@ class ExportFolder:
         os.replace(self.path / _NEXT_LIST, self.path / EXPORT_LIST)
 
 
-def _digest(file: IO[bytes]) -> str:
-    return hashlib.file_digest(file, "sha256").hexdigest()[:32]  # type: ignore[arg-type]
+def _digest(file: io.BufferedIOBase) -> str:
+    return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
 def _line(entry: Mapping[str, Any]) -> bytes:

@@ -18,6 +18,7 @@ from cosegd.results.exports.job import CLASS_LIST, Job, exporting
 from cosegd.results.exports.webdataset import write_webdataset
 from cosegd.results.result import Result
 from cosegd.results.selection import Selection
+from cosegd.results.view import resolve
 
 _OVERLAY_SIDE = 16384  # JPEG has a limit, and viewers have lower ones
 _IGNORED = 255  # the index that training code commonly leaves out of the loss
@@ -30,11 +31,10 @@ def export(
     if format not in FORMATS:
         raise UsageError(f"unknown format {format!r}: choose from {', '.join(FORMATS)}")
     needed, view = FORMATS[format].kind, selection.view
-    if needed and view.settings is None:
-        other = "" if needed == "regions" else " (`--format regions` writes segmentations)"
-        raise UsageError(f"the store {selection.store.folder} has no {needed} yet{other}")
-    if needed not in (None, view.kind):
-        raise UsageError(f"the format {format} needs {needed}, and these are {view.kind}")
+    found = view if view.settings else resolve(selection.store)
+    if found.settings and needed not in (None, found.kind):
+        hint = ": use the format regions" if found.kind == "regions" else ""
+        raise UsageError(f"the format {format} needs {needed}, and these are {found.kind}{hint}")
     with exporting(selection, out, format, guess=guess, progress=progress) as job:
         _WRITERS[format](job)
         return job.finish()

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from tqdm import tqdm
 
@@ -19,6 +19,7 @@ from cosegd.results.selection import PATHS, Selection, paged, pages
 from cosegd.results.view import resolve
 from cosegd.text import counted
 
+_Image = TypeVar("_Image")
 _ALL_PATHS = paged(PATHS)
 CLASS_LIST = "classes.json"
 
@@ -37,9 +38,9 @@ class Job:
     def plan(self, names: Iterable[str]) -> None:
         self.folder.plan(not_into(self.folder, self.sources, names))
 
-    def counting(self, results: Iterable[Result], stage: str = "export") -> Iterable[Result]:
+    def counting(self, images: Iterable[_Image]) -> Iterable[_Image]:
         total, quiet = len(self.selection), not self.progress
-        return tqdm(results, stage, total, unit=" images", disable=quiet, delay=1, mininterval=1)
+        return tqdm(images, "export", total, unit=" images", disable=quiet, delay=1, mininterval=1)
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
@@ -78,7 +79,7 @@ class Job:
             stem + end for _, stem in self._named(suffixes, class_folders) for end in suffixes
         )
         named = self._named(suffixes, class_folders)
-        for result, stem in self.counting(named):  # type: ignore[arg-type, misc]
+        for result, stem in self.counting(named):
             with self.attempt():
                 for suffix in suffixes:
                     self.folder.write(stem + suffix, encode(result, suffix), **facts(result))

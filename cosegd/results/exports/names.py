@@ -67,13 +67,15 @@ def stems(paths: Collection[str], suffixes: Sequence[str], fold: Fold) -> dict[s
             owners.setdefault(key, []).append(path)
         moved = set()
         for key in touched:
-            if len(owners[key]) > 1 or any(key + suffix in folders for suffix in suffixes):
+            blocked = any(key + suffix in folders for suffix in suffixes)
+            if blocked or len(owners[key]) > 1:
                 # One that has already given way keeps its name against those that have not.
                 least = min(attempts[path] for path in owners[key])
-                moved |= {path for path in owners[key] if attempts[path] == least}
-                owners[key] = [path for path in owners[key] if attempts[path] > least]
-                if owners[key]:
-                    moved.update(owners.pop(key) if len(owners[key]) > 1 else ())
+                rivals = owners.pop(key)
+                staying = [path for path in rivals if attempts[path] > least]
+                if len(staying) == 1 and not blocked:
+                    owners[key] = staying
+                moved.update(set(rivals).difference(owners.get(key, ())))
         for path in moved:
             attempts[path] += 1
             names[path] = _stem(path, attempts[path], longest)
