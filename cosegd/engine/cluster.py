@@ -64,7 +64,7 @@ def _secured(address: str, request: Request) -> tuple[str, Security | None]:
 @contextmanager
 def _own_client(address: str, security: Security | None = None) -> Iterator[Client]:
     # We report a lost scheduler in one line. Dask would add tracebacks.
-    logger = logging.getLogger("distributed")
+    logger = logging.getLogger("distributed.client")
     level = logger.level
     logger.setLevel(logging.CRITICAL)
     try:

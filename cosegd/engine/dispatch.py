@@ -18,7 +18,7 @@ from cosegd import __version__
 from cosegd.engine.envelope import Reply, perform
 from cosegd.errors import CosegdError
 
-_POLL_SECONDS = 0.025
+_POLL_SECONDS = 0.01
 _CENSUS_SECONDS = 2
 _MOST_LOST_WORKERS = 25
 

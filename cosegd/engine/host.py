@@ -17,6 +17,7 @@ import sys
 import threading
 import warnings
 from contextlib import suppress
+from multiprocessing import resource_tracker
 
 import psutil
 
@@ -43,7 +44,11 @@ def _end_everything(scratch: str) -> None:
     children = psutil.Process().children(recursive=True)
     for child in children:
         with suppress(psutil.NoSuchProcess):
-            child.kill()
+            if "multiprocessing.resource_tracker" not in " ".join(child.cmdline()):
+                child.kill()
+    if os.name == "posix":
+        # Left alive and told that we are done, the tracker frees the workers' semaphores.
+        os.close(resource_tracker.getfd() or 0)
     psutil.wait_procs(children, timeout=2)
     shutil.rmtree(scratch, ignore_errors=True)
     os._exit(0)
@@ -59,8 +64,9 @@ async def _host(workers: int, scratch: str) -> None:
     threading.Thread(target=watch_driver, daemon=True).start()
 
     import dask
-    from distributed import LocalCluster
+    from distributed import LocalCluster, Status
 
+    os.environ["PYTHONWARNINGS"] = "ignore:resource_tracker"  # it calls that freeing a leak
     warnings.filterwarnings("ignore", "Port .* is already in use")
     dask.config.set({**_SETTINGS, "temporary-directory": scratch})
     cluster = await LocalCluster(
@@ -76,7 +82,14 @@ async def _host(workers: int, scratch: str) -> None:
     with suppress(BrokenPipeError):
         channel.write(f"{cluster.scheduler_address}\n".encode())
         channel.flush()
-    await asyncio.Event().wait()
+    while True:
+        # A nanny gives up for good if its worker is killed while starting. Replace that nanny.
+        await asyncio.sleep(2)
+        for name, nanny in list(cluster.workers.items()):
+            if nanny.status in (Status.closed, Status.failed):
+                del cluster.workers[name]
+        with suppress(Exception):
+            await cluster
 
 
 if __name__ == "__main__":

@@ -58,7 +58,8 @@ class _Job:
         ids = writer.pairs(select(classes.c.label, classes.c.id))
         damaged = descriptions.classes_to_repair(writer, self.run.describe_key)
         listed = {}
-        for label in labels:
+        for position, label in enumerate(labels):
+            self.progress.waiting(f"Listing: {position:,} of {counted(len(labels), 'class')}")
             try:
                 members = self.catalogue.list(label, ids.get(label))
             except IncompleteClass as error:

@@ -148,7 +148,8 @@ class ClassPipeline:
         self, members: Membership, known: Mapping[int, Mapping[str, files.KnownFile]]
     ) -> Step[tuple[dict[File, str], dict[str, str]]]:
         """Every file's hash, and by path the cause for those that cannot be read."""
-        hashes, failed = {}, {}
+        hashes: dict[File, str] = {}
+        failed: dict[File, object] = {}
         for file in members.files:
             if (before := known[file.source_id].get(file.path)) and before.stamp == file.stamp:
                 hashes[file] = before.hash

@@ -25,6 +25,12 @@ class Progress:
             tqdm.write(printable(message), file=sys.stderr)
             sys.stderr.flush()
 
+    def waiting(self, message: str) -> None:
+        """Say what is taking a while, if it does."""
+        if time.monotonic() - self._shown > _LONGEST_SILENCE / 6:
+            self._shown = time.monotonic()
+            self.say(message)
+
     def start(self, images: int) -> None:
         self._started = self._shown = time.monotonic()
         for stage in _STAGES:
@@ -42,7 +48,7 @@ class Progress:
     def advance(self, stage: str, *, computed: int = 0, expected: int = 0) -> None:
         """Reused images lower what is expected, so the rate and the time left are of real work."""
         bar = self._bars[stage]
-        bar.total = max(bar.total + expected, bar.n + computed)
+        bar.total = max((bar.total or 0) + expected, bar.n + computed)
         bar.update(computed)
 
     def tick(self) -> None:

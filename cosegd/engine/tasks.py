@@ -24,11 +24,12 @@ from cosegd.store.folder import BatchFolder
 from cosegd.store.keys import content_hash
 from cosegd.store.outcomes import Record, record
 
-# Makes a call that may crash or hang. The number is how many images' time it is allowed.
+# Makes a call that may crash or hang. The number is the seconds that it is allowed.
 Guard = Callable[[Callable[[], Any], float], Any]
 
 _MODEL_KEY = "model"
 _WARM_UP_SECONDS = 300
+_FIT_SECONDS = 600
 _thread = threading.local()
 
 
@@ -95,16 +96,16 @@ def _warm_up(recipe: Recipe) -> None:
 def _guard(context: Context, isolated: bool) -> Iterator[Guard]:
     """At first a crash or a hang takes the worker down. The task then comes back isolated."""
 
-    def direct(function: Callable[[], Any], images: float) -> Any:
-        with deadline(context.image_timeout * images):
+    def direct(function: Callable[[], Any], seconds: float) -> Any:
+        with deadline(seconds):
             return function()
 
     _pin_threads(context.recipe)
     if isolated:
         with closing(Sandbox(partial(_warm_up, context.recipe), _WARM_UP_SECONDS)) as sandbox:
-            yield lambda function, images: sandbox.call(function, context.image_timeout * images)
+            yield sandbox.call
     elif process_identity() == context.driver:
-        yield lambda function, images: function()  # a deadline would end the user's own program
+        yield lambda function, seconds: function()  # a deadline would end the user's own program
     else:
         yield direct
 
@@ -157,7 +158,8 @@ def describe(context: Context, images: Sequence[Image], isolated: bool) -> Descr
                 result.changed.append(change)
                 continue
             with _blaming(image, result.refused):
-                arrays[image.hash] = guard(partial(_describe_one, context.recipe, data), 1)
+                work = partial(_describe_one, context.recipe, data)
+                arrays[image.hash] = guard(work, context.image_timeout)
     if arrays:
         packed = pack(arrays)
         result.batch = WrittenBatch(context.batches.write(packed), len(packed), list(arrays))
@@ -202,8 +204,8 @@ def fit(context: Context, described: Sequence[tuple[str, str]], isolated: bool) 
     """`described` holds each image's hash and batch, sorted."""
     with _guard(context, isolated) as guard:
         try:
-            allowance = 4 + len(described) / 100
-            return guard(partial(_fit_and_group, context, described), allowance)
+            seconds = _FIT_SECONDS + context.image_timeout * len(described) / 100
+            return guard(partial(_fit_and_group, context, described), seconds)
         except Crashed as crash:
             raise CosegdError(f"fitting {crash}, twice: is it out of memory?") from None
 
@@ -234,21 +236,21 @@ def solve(
 ) -> GroupSolved:
     """A group is solved whole or not at all, since a refusal changes its class."""
     solver = partial(_solve_group, context.recipe, _load_model(context.batches, model))
-    loaded, refused = {}, dict[str, str]()
+    loaded, refused, seconds = {}, dict[str, str](), context.image_timeout
     with _guard(context, isolated) as guard:
         for image in images:
             data, description = _read(image), unpack(context.batches, image.batch, image.hash)
             with _blaming(image, refused):
-                picture = guard(partial(decode, data, context.recipe.read_side), 1)
+                picture = guard(partial(decode, data, context.recipe.read_side), seconds)
                 loaded[image.hash] = description, picture
         if refused:
             return GroupSolved({}, refused)
         try:
-            return GroupSolved(guard(partial(solver, loaded), 1 + len(images) / 5), {})
+            return GroupSolved(guard(partial(solver, loaded), seconds * (1 + len(images) / 5)), {})
         except (Crashed, ImageError) as failure:
             for image in images:
                 with _blaming(image, refused):
-                    guard(partial(solver, {image.hash: loaded[image.hash]}), 1)
+                    guard(partial(solver, {image.hash: loaded[image.hash]}), seconds)
             if not refused:
                 raise CosegdError(
                     f"a group failed ({failure}), though none of its images does alone: "
