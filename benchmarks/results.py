@@ -36,7 +36,8 @@ SMALL_CLASSES = 8
 _ROWS = "WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i + 1 < :images)"
 _FILL = [
     f"""{_ROWS} INSERT INTO classes (id, label)
-        SELECT i / :size + 1, CAST(printf('n%08d', i / :size) AS BLOB) FROM n WHERE i % :size = 0""",
+        SELECT i / :size + 1, CAST(printf('n%08d', i / :size) AS BLOB)
+        FROM n WHERE i % :size = 0""",
     """INSERT INTO snapshots (id, class_id, settings_id, run_id, limited, images, refused)
         SELECT id, id, 1, 1, 0, :size, 0 FROM classes""",
     "INSERT INTO latest (settings_id, class_id, snapshot_id) SELECT 1, id, id FROM classes",
@@ -45,12 +46,15 @@ _FILL = [
     f"""{_ROWS} INSERT INTO outcomes (id, solution, hash, group_number, width, height, orientation,
             confidence, present, area, x0, y0, x1, y1)
         SELECT i + 1, printf('%032d', i), :hash, i % :size / 15, 500, 375, 1,
-            (i * 7919 % 1000 + i * 31 % 997) / 2000.0, i % 41 > 0, 75000, 100, 50, 400, 300 FROM n""",
+            (i * 7919 % 1000 + i * 31 % 997) / 2000.0, i % 41 > 0, 75000, 100, 50, 400, 300
+        FROM n""",
     "INSERT INTO maps (outcome_id, name, data) SELECT id, 'mask', :mask FROM outcomes",
     # As in a real store, the order of paths is not the order in which images were solved.
     """INSERT INTO members (snapshot_id, path, locator, outcome_id, group_number)
         SELECT (id - 1) / :size + 1, CAST(printf('image_%06d.JPEG', id * 577 % :size) AS BLOB),
             :locator, id, group_number FROM outcomes ORDER BY 1, 2""",
+    # A second recipe tried on one class, so that every query has settings to choose between.
+    "INSERT INTO latest (settings_id, class_id, snapshot_id) VALUES (2, 1, 1)",
 ]
 _PLAIN = """
     SELECT CAST(label AS TEXT), CAST(path AS TEXT), confidence, present, area, x0, y0, x1, y1,
@@ -68,8 +72,9 @@ def synthetic_store(scratch: Path, classes: int) -> Path:
     shutil.rmtree(draft, ignore_errors=True)
     with open_writer(draft, create=True) as writer:
         parameters = {"describe": {}, "solve": {}}
-        facts = {"recipe": "synthetic", "kind": "masks", "call": {}, "environment": {}}
-        begin_run(writer, parameters=parameters, **facts).update(state="finished")
+        facts = {"kind": "masks", "parameters": parameters, "call": {}, "environment": {}}
+        for recipe in ("synthetic", "trial"):
+            begin_run(writer, recipe=recipe, **facts).update(state="finished")
     values = {
         "images": classes * CLASS_SIZE,
         "size": CLASS_SIZE,

@@ -66,6 +66,12 @@ def status(index: Index, *, every_refusal: bool = False) -> dict[str, Any]:
     }
 
 
+def pending(index: Index, settings_id: int) -> int:
+    """The images that jobs with these settings have still to do."""
+    with index.reading() as connection:
+        return _totals(_classes(connection, settings_id))["pending"]
+
+
 def _headline(
     every_run: Sequence[Row[*tuple[Any, ...]]],
     progress: dict[int, list[dict[str, Any]]],

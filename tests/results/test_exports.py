@@ -82,6 +82,12 @@ def test_run_lengths_equal_pycocotools(mask, scale):
     assert run_lengths(mask) == theirs["counts"].decode()
 
 
+def test_an_export_says_when_the_job_is_not_complete(store, out):
+    assert "pending" not in str(cosegd.open(store).export(out))
+    add_run(store, {}, pending={"cow": ("describe", 7)})
+    assert "7 images pending" in str(cosegd.open(store).export(out))
+
+
 def test_a_classes_index_does_not_depend_on_the_filter(store, out):
     cosegd.open(store).export(out, "labels", label="dog")
     assert json.loads((out / "classes.json").read_text()) == ["background", "cat", "dog"]

@@ -36,6 +36,7 @@ class Exported:
     files: int
     removed: int  # files of an earlier export that this one does not replace
     left: int  # such files that stayed, since they had been edited or were to be kept
+    pending: int  # images of the store that a job has still to do
     results: str  # which results it took
 
     def __str__(self) -> str:
@@ -45,6 +46,8 @@ class Exported:
             text += f"; removed {counted(self.removed, 'stale file')} of an earlier export"
         if self.left:
             text += f"; left {counted(self.left, 'file')} of an earlier export in place"
+        if self.pending:
+            text += f"; the job is not complete: {counted(self.pending, 'image')} pending"
         return text
 
 
@@ -127,9 +130,9 @@ class ExportFolder:
         with self.writing(name, **facts) as file:
             file.write(data)
 
-    def finish(self, images: int, results: object) -> Exported:
+    def finish(self, images: int, pending: int, results: str) -> Exported:
         self._record({"complete": True, "images": images})
-        return Exported(self.path, images, self.files, self.removed, self.left, str(results))
+        return Exported(self.path, images, self.files, self.removed, self.left, pending, results)
 
     @contextmanager
     def _locked(self) -> Iterator[None]:

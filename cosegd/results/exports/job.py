@@ -16,6 +16,7 @@ from cosegd.results.exports.names import folder_names, stems
 from cosegd.results.exports.sources import check_outside, not_into, source_folders
 from cosegd.results.result import Box, Result
 from cosegd.results.selection import PATHS, Selection, paged, pages
+from cosegd.results.status import pending
 from cosegd.results.view import resolve
 from cosegd.text import counted
 
@@ -31,6 +32,7 @@ class Job:
     sources: set[Path]
     guess: bool
     progress: bool
+    pending: int  # images whose classes are not finished, and so are not in the selection
     images: int = 0
     failures: int = 0
     first_failure: str = field(default="", init=False)
@@ -90,7 +92,7 @@ class Job:
                 f"{counted(self.failures, 'image')} could not be exported, and {self.images:,} "
                 f"could. The first: {self.first_failure}"
             )
-        return self.folder.finish(self.images, self.selection.view)
+        return self.folder.finish(self.images, self.pending, str(self.selection.view))
 
     def _named(self, suffixes: Sequence[str], class_folders: bool) -> Iterator[tuple[Result, str]]:
         """Names come from all the paths of a class, so that a filter never changes one."""
@@ -142,4 +144,6 @@ def exporting(
     sources = source_folders(selection.store)
     with ExportFolder(Path(out), header, keep_earlier=keep_earlier) as folder:
         check_outside(folder, sources)
-        yield Job(selection, folder, sources, guess, progress)
+        yield Job(
+            selection, folder, sources, guess, progress, pending(selection.store, settings.id)
+        )

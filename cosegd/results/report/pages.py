@@ -79,7 +79,8 @@ def write_report(
             distinct=len(causes),
             refused=list(islice(refusals(index, view), _REFUSED_IN_ALL)),
         )
-        write("index.html", "index.html", classes=classes, shown=shown, **_about(selection))
+        about = {"pending": job.pending, **_about(selection)}
+        write("index.html", "index.html", classes=classes, shown=shown, **about)
         job.images = shown
         return job.finish().folder / "index.html"
 
@@ -91,12 +92,11 @@ def _per_class(sizes: list[int]) -> int:
 
 
 def _about(selection: Selection) -> dict[str, Any]:
-    """The runs that made these results, and whether their job is complete."""
+    """The runs that made these results."""
     view, now = selection.view, status(selection.store)
     made_by = sorted({snapshot.run for snapshot in view.snapshots} | ({view.run or 0} - {0}))
     query = select(runs).where(runs.c.id.in_(made_by[-_RUNS:])).order_by(runs.c.id)
     states = {run["id"]: run["state"] for run in now["runs"]}
-    counts = (now["settings"], *now["other_settings"])
     return {
         "runs": [
             {
@@ -107,9 +107,6 @@ def _about(selection: Selection) -> dict[str, Any]:
             for row in selection.store.rows(query)
         ],
         "all_runs": len(made_by),
-        "pending": sum(
-            c["pending"] for c in counts if view.settings and c["key"] == view.settings.key
-        ),
     }
 
 
