@@ -109,8 +109,9 @@ def _choose_split(place: Place, layout: Layout) -> Place:
     for kind in ("train", "val"):
         split = splits.get(kind)
         if split and _is_imagenet(split, kind):
-            left = sorted(inner.location for inner in splits.values() if inner is not split)
-            hint = f"; left out, unless named as a source: {', '.join(left)}" if left else ""
+            left = sorted(inner.location for inner in place.inner.values() if inner is not split)
+            named = ", ".join(left[:5]) + (f" and {len(left) - 5:,} more" if left[5:] else "")
+            hint = f"; left out, unless named as a source: {named}" if left else ""
             layout.notes.append(f"the classes are those of {split.location}{hint}")
             return split
         if split:

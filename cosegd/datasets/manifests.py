@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from functools import partial
 from urllib.parse import unquote
@@ -17,6 +18,7 @@ from cosegd.datasets.tables import Column, read_table
 from cosegd.errors import UsageError
 from cosegd.text import counted
 
+_IMAGE = f".+({'|'.join(map(re.escape, IMAGE_EXTENSIONS))})"
 _COLUMNS = (
     Column(
         (
@@ -24,13 +26,14 @@ _COLUMNS = (
             *("uri", "file", "file name", "image file", "image name", "image", "img", "photo"),
             *("paths", "files", "file paths", "file names", "images"),
         ),
-        looks=f".+({'|'.join(map(re.escape, IMAGE_EXTENSIONS))})",
+        looks=_IMAGE,
     ),
     Column(
         (
             *("class", "class name", "label name", "label", "class label", "wnid", "synset"),
             *("category", "category name", "species", "classes", "labels", "class id"),
-        )
+        ),
+        looks=f"(?!{_IMAGE}$).+",
     ),
 )
 
@@ -41,7 +44,7 @@ def read_manifest(location: str) -> Layout:
     for line, (path, label) in read_table(read_bytes(location), location, _COLUMNS):
         if path and label:
             try:
-                rows[label].append(_checked(path))
+                rows[unicodedata.normalize("NFC", label)].append(_checked(path))
             except UsageError as error:
                 raise UsageError(f"{location}, line {line}: {error}") from None
         elif path or label:
@@ -53,10 +56,17 @@ def read_manifest(location: str) -> Layout:
             f"{location} has {counted(len(half_empty), 'row')} with no path or no class, "
             f"first on line {half_empty[0]}: left out"
         )
-    spellings = Counter(label.casefold() for label in rows)
-    if alike := sorted(label for label in rows if spellings[label.casefold()] > 1):
-        layout.notes.append(f"these classes differ only in letter case: {', '.join(alike)}")
+    spellings = Counter(map(_letters, rows))
+    if alike := sorted(label for label in rows if spellings[_letters(label)] > 1):
+        layout.notes.append(
+            f"these are separate classes, though spelt almost alike: {', '.join(alike)}"
+        )
     return layout
+
+
+def _letters(label: str) -> str:
+    """Such labels are not merged: ImageNet's "Cardigan" is a dog, and its "cardigan" is not."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", label)).casefold()
 
 
 def _checked(path: str) -> str:

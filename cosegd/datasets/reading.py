@@ -4,12 +4,16 @@ A locator is a location, `tar:OFFSET:SIZE:LOCATION` for bytes inside a file, or
 `zip:OFFSET:PACKED:SIZE:METHOD:CRC:LOCATION` for the zip member whose header is at OFFSET.
 """
 
+import bz2
 import io
 import os
 import re
 import stat
 import struct
 import zipfile
+import zlib
+from collections.abc import Callable
+from typing import Any
 
 from cosegd.datasets import urls
 from cosegd.datasets.locations import open_file
@@ -18,6 +22,10 @@ from cosegd.errors import ImageError, SourceError
 MAX_FILE_BYTES = 1 << 30  # 200 megapixels of uncompressed RGBA fit
 ZIP_HEADER = struct.Struct("<4s2xHH4xIIIHH")  # mark, flags, method, CRC, two sizes, two lengths
 ZIP_MARK = b"PK\x03\x04"
+_INFLATERS: dict[int, Callable[[], Any]] = {
+    zipfile.ZIP_DEFLATED: lambda: zlib.decompressobj(-zlib.MAX_WBITS),
+    zipfile.ZIP_BZIP2: bz2.BZ2Decompressor,
+}
 _MEMBER = re.compile(r"(?:tar:(\d+):(\d+)|zip:(\d+):(\d+):(\d+):(\d+):(\d+)):(.*)", re.DOTALL)
 
 
@@ -102,16 +110,14 @@ def _read_zip_member(
     location: str, offset: int, packed: int, size: int, method: int, crc: int
 ) -> bytes:
     _check_size(max(size, packed))
+    if method != zipfile.ZIP_STORED and method not in _INFLATERS:
+        raise ImageError(f"zip method {method} cannot be read in place; unzip the archive")
     data = read_range(location, zip_data_offset(location, offset), packed)
-    member = zipfile.ZipInfo("the image")
-    member.compress_type, member.compress_size = method, packed
-    member.file_size, member.CRC = size, crc
-    try:
-        # Asking for a size bounds what is inflated, and the spare byte makes it check the CRC.
-        return zipfile.ZipExtFile(io.BytesIO(data), "r", member).read(size + 1)
-    except MemoryError:
-        raise
-    except NotImplementedError:
-        raise ImageError(f"zip method {method} cannot be read; unzip the archive") from None
-    except Exception as error:
-        raise ImageError(f"damaged in its zip file: {error}") from None
+    if method in _INFLATERS:
+        try:
+            data = _INFLATERS[method]().decompress(data, size + 1)  # no more than it declares
+        except (zlib.error, OSError) as error:
+            raise ImageError(f"damaged in its zip file: {error}") from None
+    if (len(data), zlib.crc32(data)) != (size, crc):
+        raise ImageError("damaged in its zip file: it fails its checksum")
+    return data

@@ -10,7 +10,7 @@ from typing import Any
 from cosegd.errors import CosegdError, SourceError, UsageError
 
 _URL = re.compile(r"([A-Za-z][\w+.-]*::)*[A-Za-z][\w+.-]+://")
-_LOGIN = re.compile(r"(?<=://)[^/\s]*@|(?<=://)[^/\s:]+:(?!\d+/)\S*@")
+_LOGIN = re.compile(r"(?<=://)[^/\s]*@|(?<=://)[^/\s:]+:(?!\d{1,5}/)\S*@")
 _QUERY = re.compile(r"(://[^\s?]*)\?[^\s'\"]*")
 _SECRET_VARIABLE = re.compile(r"SECRET|PASSWORD|TOKEN|_KEY(_ID)?$|CONNECTION_STRING")
 # The names under which file systems report a version or a time of change.
@@ -18,6 +18,8 @@ _VERSION_FIELDS = (
     *("ETag", "etag", "generation", "md5Hash", "Content-MD5", "blob_id"),
     *("LastModified", "Last-Modified", "last_modified", "mtime", "modify", "updated", "created"),
 )
+# In these, a lone word before the @ is a user or a container. In others it may be a token.
+_NAME_BEFORE_HOST = ("abfs", "abfss", "az", "ftp", "hdfs", "sftp", "smb", "ssh")
 _THIS_PROCESS = uuid.uuid4().hex
 
 
@@ -37,9 +39,8 @@ def without_secrets(text: object) -> str:
 def check_url(url: str) -> None:
     """Refuse what could not be recorded in the store as it stands."""
     protocol, _, rest = url.partition("://")
-    # Azure names a container as container@account, which is no login.
-    container = protocol in ("abfs", "abfss", "az") and ":" not in rest.partition("@")[0]
-    if (_LOGIN.search(url) and not container) or "?" in rest:
+    only_a_name = protocol in _NAME_BEFORE_HOST and ":" not in rest.partition("@")[0]
+    if (_LOGIN.search(url) and not only_a_name) or "?" in rest:
         raise UsageError(
             f"{protocol}://...: a URL may not hold a login or a query, since it is recorded in the "
             "store; give credentials in the environment or in fsspec's configuration"
@@ -60,8 +61,9 @@ def filesystem(url: str) -> tuple[Any, str]:
     except ImportError as error:
         fix = "pip install 'cosegd[s3]'" if protocol in ("s3", "s3a") else error
         raise SourceError(f"{protocol}:// needs another package: {fix}") from None
-    options = kind._get_kwargs_from_urls(url)
-    return kind(use_listings_cache=False, **options), kind._strip_protocol(url)
+    system = kind(**kind._get_kwargs_from_urls(url))
+    system.invalidate_cache()  # some file systems fail if their cache of listings is turned off
+    return system, kind._strip_protocol(url)
 
 
 @contextmanager

@@ -48,6 +48,7 @@ def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, form):
         (CLEAN + '"d.jpg,cat\ne.jpg,cat\n', "line 5: a quote is never closed"),
         ("path,class,Class\n", "two columns named class"),
         ("a.jpg,cat,3\n", "needs a header row with the columns path and class"),
+        ("a 1.jpg\nb 2.jpg\n", "needs a header row"),
         ("", "needs a header row"),
         (CLEAN + "https://127.0.0.1/a.jpg?signature=s3cr3t,cat\n", "line 5: .* may not hold"),
     ],
@@ -64,6 +65,12 @@ def test_rows_that_cannot_be_used_are_reported(tmp_path):
     assert "1 row with no path or no class, first on line 6" in source.notes[0]
     with pytest.raises(IncompleteClass, match="does not exist"):
         source.listing("dog")
+
+
+def test_classes_spelt_almost_alike_are_pointed_out(tmp_path):
+    source = opened(tmp_path, "a.jpg,Cat\nb.jpg,cat.\nc.jpg,caf\u00e9\nd.jpg,cafe\u0301\n")
+    assert source.labels() == ["Cat", "caf\u00e9", "cat."]
+    assert source.notes[0].endswith("alike: Cat, cat.")
 
 
 def test_paths_stay_distinct_and_inside_their_class(tmp_path):
