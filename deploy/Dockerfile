@@ -1,0 +1,20 @@
+# Build from the repository's top: docker build -f deploy/Dockerfile -t cosegd .
+FROM python:3.12-slim-trixie
+
+RUN --mount=type=bind,target=/source \
+    pip install --no-cache-dir --only-binary :all: "cosegd[s3] @ file:///source"
+
+# New named volumes take their owner from these folders.
+RUN useradd --create-home --uid 1000 cosegd \
+    && install -d -o cosegd -g cosegd /work \
+    && install -d -o cosegd -g cosegd -m 700 /tls
+COPY deploy/dask.yaml /etc/dask/cosegd.yaml
+
+# The weights are fetched by the first job, and kept in the volume.
+ENV COSEGD_CACHE=/work/.cache/cosegd \
+    HF_HOME=/work/.cache/huggingface \
+    HF_HUB_DISABLE_TELEMETRY=1 \
+    ORT_DISABLE_TELEMETRY=1
+USER 1000
+WORKDIR /work
+CMD ["cosegd", "--help"]

@@ -1,0 +1,166 @@
+#!/usr/bin/env python3
+# fmt: off
+#SBATCH --job-name=cosegd
+#SBATCH --time=12:00:00
+#SBATCH --cpus-per-task=2
+#SBATCH --mem=6G
+#SBATCH --requeue
+#SBATCH --open-mode=append
+#SBATCH --signal=B:USR1@180
+# fmt: on
+"""Run a cosegd job on SLURM, and requeue it at each time limit until it is done.
+
+    sbatch deploy/slurm.py --jobs 8 --cores 16 -- SOURCE --store STORE
+
+Submit it from a folder that all nodes share, with cosegd's environment active.
+"""
+
+import argparse
+import os
+import shlex
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+GB_PER_WORKER = 2
+CHECK_SECONDS = 30
+STOP_SECONDS = 60
+MOST_FAILED_ROUNDS = 3
+# As in dask.yaml, which SLURM does not copy along with this file. Worker jobs inherit these.
+DASK_SETTINGS = {
+    "DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION": "True",
+    "DASK_DISTRIBUTED__DASHBOARD__LINK": "http://127.0.0.1:{port}/status",
+    "DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "0",
+    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+    "MALLOC_MMAP_THRESHOLD_": str(16 << 20),
+    "DASK_DISTRIBUTED__NANNY__PRE_SPAWN_ENVIRON__MALLOC_TRIM_THRESHOLD_": str(128 << 20),
+}
+
+
+def parse(arguments: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--jobs", type=int, default=4, help="worker jobs to keep going (4)")
+    parser.add_argument("--cores", type=int, default=8, help="workers in each of them (8)")
+    parser.add_argument("--walltime", default="04:00:00", help="of a worker job (04:00:00)")
+    parser.add_argument("--partition", help="of the worker jobs (the driver's)")
+    parser.add_argument("--interface", help="the network between the nodes, such as ib0")
+    parser.add_argument("run", nargs="+", metavar="ARGUMENT", help="for `cosegd run`, after --")
+    return parser.parse_args(arguments)
+
+
+def cluster_options(options: argparse.Namespace, tls: str) -> dict:
+    """SLURMCluster's arguments. What they leave open comes from your own jobqueue.yaml."""
+    from distributed import Security
+
+    files = {
+        f"tls_{role}_{part}": f"{tls}/{part}.pem"
+        for role in ("scheduler", "worker", "client")
+        for part in ("cert", "key")
+    }
+    return {
+        "security": Security(tls_ca_file=f"{tls}/ca.pem", require_encryption=True, **files),
+        "scheduler_options": {"dashboard_address": "127.0.0.1:8787"},
+        "interface": options.interface,
+        "cores": options.cores,
+        "processes": options.cores,
+        "memory": f"{GB_PER_WORKER * options.cores}GiB",
+        "walltime": options.walltime,
+        "queue": options.partition or os.environ.get("SLURM_JOB_PARTITION"),
+        "account": os.environ.get("SLURM_JOB_ACCOUNT"),
+        "job_name": f"cosegd-{os.environ['SLURM_JOB_ID']}-worker",
+        "log_directory": "cosegd-logs",
+        "python": shlex.quote(sys.executable),
+        # Nothing can be spilled, so a worker that Dask paused for memory would never resume.
+        "worker_extra_args": [
+            *("--memory-limit", "0"),
+            *("--no-dashboard", "--dashboard-address", "127.0.0.1:0"),
+        ],
+    }
+
+
+def replace_ended_jobs(cluster, wanted: int) -> int:
+    """dask-jobqueue does not notice a job that timed out or was preempted. Returns how many."""
+    submitted = {name: job.job_id for name, job in dict(cluster.workers).items() if job.job_id}
+    queue = ["squeue", "--noheader", "--format=%i", "--name", cluster.job_name]
+    answer = subprocess.run(queue, capture_output=True, text=True)
+    if answer.returncode:  # a busy controller; ask again next time
+        return 0
+    ended = [name for name, job_id in submitted.items() if job_id not in answer.stdout.split()]
+    cluster.sync(cluster.scale_down, ended)
+    cluster.scale(jobs=wanted)
+    return len(ended)
+
+
+def supervise(job: subprocess.Popen, cluster, wanted: int, signals: list[int]) -> None:
+    """Until the job ends or a signal comes."""
+    checked, failures = time.monotonic(), 0
+    while job.poll() is None and not signals:
+        time.sleep(1)
+        if cluster.scheduler.workers:
+            failures = 0
+        if time.monotonic() - checked > CHECK_SECONDS:
+            failures += replace_ended_jobs(cluster, wanted)
+            checked = time.monotonic()
+        if failures > MOST_FAILED_ROUNDS * wanted:
+            sys.exit("worker jobs keep ending before they connect: see cosegd-logs/")
+
+
+def stop(job: subprocess.Popen) -> None:
+    """The store is sound however the job ends."""
+    job.send_signal(signal.SIGINT)
+    try:
+        job.wait(STOP_SECONDS)
+    except subprocess.TimeoutExpired:
+        job.kill()
+        job.wait()
+
+
+def run(options: argparse.Namespace, signals: list[int]) -> int:
+    from dask_jobqueue import SLURMCluster
+
+    from cosegd.engine.certificates import write_certificates
+
+    # Fresh for each start. dask-jobqueue quotes no path, so the workers get a relative one.
+    with tempfile.TemporaryDirectory(prefix=".cosegd-tls-", dir=".") as folder:
+        tls = Path(folder).name
+        write_certificates(Path(tls))
+        with SLURMCluster(**cluster_options(options, tls)) as cluster:
+            cluster.scale(jobs=options.jobs)
+            port, node = cluster.scheduler.http_server.port, socket.gethostname()
+            print(
+                f"For the dashboard: ssh -N -L {port}:127.0.0.1:{port} -J LOGIN {node}", flush=True
+            )
+            connection = ["--scheduler", cluster.scheduler_address, "--tls", tls]
+            job = subprocess.Popen(
+                [sys.executable, "-m", "cosegd", "run", *connection, *options.run]
+            )
+            try:
+                supervise(job, cluster, options.jobs, signals)
+            finally:
+                stop(job)
+    return job.returncode
+
+
+def main() -> int:
+    options = parse(sys.argv[1:])
+    if "SLURM_JOB_ID" not in os.environ:
+        sys.exit("submit this file with sbatch")
+    signals: list[int] = []
+    for number in (signal.SIGUSR1, signal.SIGTERM):
+        signal.signal(number, lambda number, _: signals.append(number))
+    os.environ.update(DASK_SETTINGS)
+    status = run(options, signals)
+    if status and signals[:1] == [signal.SIGUSR1]:
+        print("The time limit is near: requeueing, to resume.", flush=True)
+        return subprocess.run(["scontrol", "requeue", os.environ["SLURM_JOB_ID"]]).returncode
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,208 @@
+"""The scheduler and workers of deploy/compose.yaml, as processes of their own on loopback."""
+
+import dataclasses
+import json
+import os
+import shlex
+import socket
+import ssl
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+import yaml
+from distributed import Client, Security
+
+from cosegd import recipes
+from cosegd.datasets.composed import write_composed
+from cosegd.engine.certificates import write_certificates
+from cosegd.engine.job import run_job
+from cosegd.engine.request import Request
+from cosegd.errors import CosegdError
+from tests.engine.driving import REPOSITORY, Driver, contents, wait_for
+from tests.scripted import Scripted, write_classes
+
+SERVICES = yaml.safe_load((REPOSITORY / "deploy/compose.yaml").read_text())["services"]
+
+
+class Cluster:
+    def __init__(self, folder):
+        self.folder, self.tls, self.processes = folder, folder / "tls", []
+        subprocess.run(
+            [sys.executable, "-m", "cosegd", "certificates", "--out", self.tls], check=True
+        )
+
+    def start(self):
+        file = self.folder / "scheduler.json"
+        places = ("--port", "0", "--dashboard-address", "127.0.0.1:0", "--scheduler-file", file)
+        self.address = ""
+        self._launch("scheduler", *places)
+        wait_for(lambda: file.exists() and file.read_text().endswith("}"))
+        self.address = json.loads(file.read_text())["address"]
+        security = Security(
+            tls_ca_file=str(self.tls / "ca.pem"),
+            tls_client_cert=str(self.tls / "cert.pem"),
+            tls_client_key=str(self.tls / "key.pem"),
+            require_encryption=True,
+        )
+        self.client = Client(self.address, security=security, set_as_default=False)
+
+    def _launch(self, service, *overrides):
+        words = [
+            word.replace("/tls", str(self.tls)).replace("tls://scheduler:8786", self.address)
+            for word in shlex.split(SERVICES[service]["command"])
+        ]
+        environment = {
+            **os.environ,
+            "DASK_CONFIG": str(REPOSITORY / "deploy/dask.yaml"),
+            "DASK_TEMPORARY_DIRECTORY": str(self.folder),
+            "PYTHONPATH": str(REPOSITORY),
+            # Neither the weights nor a way to fetch them.
+            "COSEGD_CACHE": str(self.folder / "empty"),
+            "HF_HOME": str(self.folder / "empty"),
+            "HF_HUB_OFFLINE": "1",
+        }
+        command = [sys.executable, "-m", *words, "--host", "127.0.0.1", *overrides]
+        with open(self.folder / "log", "a") as log:
+            self.processes.append(
+                psutil.Popen(command, cwd=self.folder, env=environment, stderr=log)
+            )
+
+    def grow_to(self, workers):
+        for _ in range(workers - len(self.client.nthreads())):
+            self._launch("worker", "--nthreads", "2")
+        self.client.wait_for_workers(workers, timeout=120)
+
+    def job(self, photos, store, recipe, **options):
+        options = {"scheduler": self.address, "tls": self.tls, "progress": False, **options}
+        return run_job(Request([photos], store, **options), lambda: recipe)
+
+
+def family(process):
+    with suppress(psutil.NoSuchProcess):
+        return [process, *process.children(recursive=True)]
+    return []
+
+
+def kill(process):
+    for member in family(process):
+        with suppress(psutil.NoSuchProcess):
+            member.kill()
+    process.wait()
+
+
+@pytest.fixture(scope="module")
+def started(tmp_path_factory):
+    cluster = Cluster(tmp_path_factory.mktemp("cluster"))
+    try:
+        cluster.start()
+        with cluster.client:
+            yield cluster
+    finally:
+        for process in cluster.processes:
+            kill(process)
+
+
+@pytest.fixture
+def cluster(started):
+    started.grow_to(2)
+    return started
+
+
+@pytest.fixture
+def photos(tmp_path):
+    return write_classes(tmp_path / "photos", cat=range(12), dog=range(20, 32))
+
+
+def test_threaded_workers_without_weights_give_the_masks_of_a_local_run(
+    cluster, run_scripted, tmp_path, monkeypatch
+):
+    write_composed(tmp_path / "photos", ["cup"], per_class=6)
+    recipe = recipes.build("semantic", recipes.Options(group_size=2))
+    run_scripted(tmp_path / "photos", tmp_path / "local", recipe)
+
+    # A relative path leads to the model from the driver's folder only.
+    graph = recipe.backbone.graph
+    monkeypatch.chdir(graph.parent)
+    backbone = dataclasses.replace(recipe.backbone, graph=Path(graph.name))
+    cluster.job(
+        tmp_path / "photos", tmp_path / "remote", dataclasses.replace(recipe, backbone=backbone)
+    )
+
+    masks = contents(tmp_path / "remote")
+    assert masks == contents(tmp_path / "local")
+    assert len(masks) == 6
+    assert all(any(mask) for mask, *_ in masks.values())
+    assert not (cluster.folder / "empty").exists()
+
+
+@pytest.mark.parametrize("holder", ["member", "nobody", "stranger"])
+def test_only_a_certificate_of_the_cluster_gets_an_answer(cluster, tmp_path, holder):
+    context = ssl.create_default_context(cafile=cluster.tls / "ca.pem")
+    context.check_hostname = False
+    context.verify_flags |= ssl.VERIFY_X509_STRICT
+    write_certificates(tmp_path)
+    if folder := {"member": cluster.tls, "stranger": tmp_path}.get(holder):
+        context.load_cert_chain(folder / "cert.pem", folder / "key.pem")
+    for address in (cluster.address, *cluster.client.nthreads()):
+        greeting = b""
+        with (
+            socket.create_connection(("127.0.0.1", int(address.rpartition(":")[2])), 60) as plain,
+            suppress(ssl.SSLError, ConnectionError),
+            context.wrap_socket(plain) as secured,
+        ):
+            greeting = secured.recv(1)
+        assert bool(greeting) == (holder == "member")
+
+
+def test_a_client_without_a_certificate_is_turned_away(cluster, photos, tmp_path):
+    with pytest.raises(OSError, match="connect"):
+        Client(cluster.address.replace("tls", "tcp"), timeout=0.5, set_as_default=False)
+    with pytest.raises(CosegdError, match=r"--tls|certificate"):
+        cluster.job(photos, tmp_path / "store", Scripted(), tls=None)
+
+
+def test_a_worker_with_another_version_is_named(cluster, photos, tmp_path):
+    worker = min(cluster.client.nthreads())
+
+    def pretend(version):
+        import cosegd
+
+        cosegd.__version__, before = version, cosegd.__version__
+        return before
+
+    before = cluster.client.run(pretend, "0.0.1", workers=[worker])[worker]
+    try:
+        with pytest.raises(CosegdError, match=f"worker {worker} has cosegd 0.0.1"):
+            cluster.job(photos, tmp_path / "store", Scripted())
+    finally:
+        cluster.client.run(pretend, before, workers=[worker])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a path that differs by process")
+def test_a_worker_that_lacks_the_source_is_named(cluster, photos, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(CosegdError, match=r"worker tls://\S+ cannot read the source"):
+        cluster.job("/proc/self/cwd/photos", tmp_path / "store", Scripted())
+
+
+def test_workers_join_and_leave_during_a_job(cluster, photos, tmp_path, script, run_scripted):
+    script.plan("solve", 3, "wait")
+    connection = ("--scheduler", cluster.address, "--tls", cluster.tls)
+    driver = Driver(script, "run", photos, "--store", tmp_path / "remote", *connection, "--strict")
+    try:
+        wait_for(lambda: 3 in script.calls("solve"))
+        first_workers = cluster.processes[1:]
+        cluster.grow_to(3)
+        for process in first_workers:
+            kill(process)
+        script.clear("solve", 3)
+        assert driver.finish() == 0, driver.stderr
+    finally:
+        driver.process.kill()
+    assert script.calls("solve").count(3) >= 2
+    run_scripted(photos, tmp_path / "local")
+    assert contents(tmp_path / "remote") == contents(tmp_path / "local")
