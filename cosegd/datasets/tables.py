@@ -98,6 +98,8 @@ def _find_shape(text: str, name: str, columns: Sequence[Column]) -> _Shape:
         for separator, top in tops.items()
         for number, cells in enumerate(top)
         if not (cells and _is_comment(cells)) and (places := _places_by_looks(cells, columns))
+        # Split at its space, the file name "IMG 1.jpg" would pass for a class and a path.
+        if separator != " " or list(places) == sorted(places)
     ]
     if not shapes:
         wanted = " and ".join(column.names[0] for column in columns)

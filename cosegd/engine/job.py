@@ -118,7 +118,8 @@ class _Job:
                 stack.enter_context(threadpool_limits(1))
             if request.performance_report:
                 stack.enter_context(client.as_current())
-                stack.enter_context(performance_report(os.fspath(request.performance_report)))
+                report = os.fspath(request.performance_report)
+                stack.enter_context(performance_report(report, mode="inline"))  # opens offline
             # A small job gets small batches, so that every worker has a share.
             threads = max(1, sum(client.nthreads().values()))
             batch_size = min(_LARGEST_BATCH, math.ceil(images / (2 * threads)))

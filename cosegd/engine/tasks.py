@@ -4,7 +4,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -22,6 +22,7 @@ from cosegd.store.batches import pack, unpack
 from cosegd.store.descriptions import WrittenBatch
 from cosegd.store.folder import BatchFolder
 from cosegd.store.keys import content_hash
+from cosegd.store.maps import decode_map, encode_map
 from cosegd.store.outcomes import Record, record
 
 # Makes a call that may crash or hang. The number is the seconds that it is allowed.
@@ -215,16 +216,31 @@ def _load_model(folder: BatchFolder, name: str | None) -> Arrays:
     return unpack(folder, name, _MODEL_KEY) if name else {}
 
 
+class _Held(NamedTuple):
+    """A picture that waits for its group. Its full-size transparency is kept compressed."""
+
+    picture: Picture
+    opaque: bytes | None
+
+    @classmethod
+    def decode(cls, data: bytes, long_side: int) -> "_Held":
+        picture = decode(data, long_side)
+        packed = None if picture.opaque is None else encode_map(picture.opaque)
+        return cls(replace(picture, opaque=None), packed)
+
+    def whole(self) -> Picture:
+        if self.opaque is None:
+            return self.picture
+        return replace(self.picture, opaque=decode_map(self.opaque, *self.picture.shape))
+
+
 def _solve_group(
-    recipe: Recipe, model: Arrays, loaded: Mapping[str, tuple[Arrays, Picture]]
+    recipe: Recipe, model: Arrays, loaded: Mapping[str, tuple[Arrays, _Held]]
 ) -> dict[str, Record]:
-    members = [
-        Member(key, description, partial(lambda kept: kept, picture))
-        for key, (description, picture) in loaded.items()
-    ]
+    members = [Member(key, description, held.whole) for key, (description, held) in loaded.items()]
     records = {}
     for member, outcome in zip(members, recipe.solve(members, model), strict=True):
-        picture, maps = loaded[member.key][1], dict(outcome.maps)
+        picture, maps = member.picture(), dict(outcome.maps)
         if picture.opaque is not None and "mask" in maps:
             maps["mask"] = maps["mask"] & picture.opaque
         records[member.key] = record(maps, outcome.confidence, outcome.present, picture.orientation)
@@ -241,8 +257,8 @@ def solve(
         for image in images:
             data, description = _read(image), unpack(context.batches, image.batch, image.hash)
             with _blaming(image, refused):
-                picture = guard(partial(decode, data, context.recipe.read_side), seconds)
-                loaded[image.hash] = description, picture
+                held = guard(partial(_Held.decode, data, context.recipe.read_side), seconds)
+                loaded[image.hash] = description, held
         if refused:
             return GroupSolved({}, refused)
         try:

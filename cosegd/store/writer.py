@@ -137,7 +137,7 @@ def _place_arrays(writer: Writer, wanted: str | None) -> None:
 
 
 def _remove_if_unused(writer: Writer) -> None:
-    """A wrong first call leaves no store behind."""
+    """A first call that fails before its run begins leaves no store behind."""
     folder = writer.index.folder
     if not writer.rows(select(schema.runs.c.id).limit(1)):
         shutil.rmtree(folder / ARCHIVE_CACHE, ignore_errors=True)
@@ -173,7 +173,8 @@ def open_writer(
         try:
             _place_arrays(writer, arrays)
             yield writer
-        except UsageError:
+        except CosegdError:
             if new:
-                _remove_if_unused(writer)
+                with suppress(CosegdError):  # the index itself may be what failed
+                    _remove_if_unused(writer)
             raise

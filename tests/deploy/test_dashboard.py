@@ -9,9 +9,9 @@ from tests.engine.driving import Driver, wait_for
 from tests.scripted import write_classes
 
 # The `name` column of the data behind one of the page's plots.
-NAMES_IN_PLOT = """plot => [...new Set(
-    Bokeh.documents[0].get_model_by_name(plot).renderers.flatMap(r => [...r.data_source.data.name])
-)]"""
+NAMES_IN_PLOT = """plot => Bokeh.documents[0].get_model_by_name(plot).renderers.flatMap(
+    renderer => [...renderer.data_source.data.name ?? []]
+)"""
 
 
 @pytest.fixture
