@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, eigsh, splu
 
-_SHIFT = 1e-4  # how far above P's largest eigenvalue, 1, the inverse is taken
+_SHIFT = 1e-4  # keeps the inverse off an eigenvalue that lies at the ceiling
 _SLACK = 1e-8  # on the multipliers' diagonal, so that the factorisation needs no pivoting
 _ROTATIONS = 100
 
@@ -24,21 +24,23 @@ def projector(C: sparse.csr_array, degrees: np.ndarray) -> Callable[[np.ndarray]
     return lambda vectors: vectors - scaled.T @ inverse.solve(scaled @ vectors)
 
 
-def leading_eigenvectors(W: sparse.csr_array, C: sparse.csr_array, count: int) -> np.ndarray:
-    """(regions, count): D^-1/2 V, where V holds the leading eigenvectors of QPQ with C x = 0.
+def leading_eigenvectors(
+    P: sparse.csr_array, C: sparse.csr_array, degrees: np.ndarray, count: int, ceiling: float = 1
+) -> np.ndarray:
+    """(regions, count): x = D^-1/2 V, where V holds the leading eigenvectors of QPQ with C x = 0.
 
-    The constant solution cuts nothing and is left out. There are fewer columns where the
-    constraints leave fewer. The leading eigenvalues crowd just under 1, where products with QPQ
-    part them slowly, so Lanczos runs on the inverse of (1 + shift) I - QPQ, which has the same
-    eigenvectors. One sparse saddle-point factorisation applies that inverse.
+    The constant x cuts nothing and is left out. There are fewer columns where the constraints
+    leave fewer. No eigenvalue of P may pass `ceiling`. The leading ones crowd together, where
+    products with QPQ part them slowly, so Lanczos runs on the inverse of ceiling I - QPQ, which
+    has the same eigenvectors. One sparse saddle-point factorisation applies that inverse.
     """
-    size, degrees = W.shape[0], W.sum(axis=1)
+    size = len(degrees)
     constant_is_free = np.allclose(C.sum(axis=1), 0)
     count = min(count, size - C.shape[0] - constant_is_free)
     if count < 1:
         return np.empty((size, 0))
     scaled = _scaled_constraints(C, degrees)
-    shifted = (1 + _SHIFT) * sparse.eye_array(size) - normalised_affinity(W)
+    shifted = (ceiling + _SHIFT) * sparse.eye_array(size) - P
     slack = -_SLACK * sparse.eye_array(C.shape[0])
     system = sparse.block_array([[shifted, scaled.T], [scaled, slack]], format="csc")
     factors = splu(system, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})

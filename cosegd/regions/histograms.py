@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 from mahotas.features import surf
+from scipy import sparse
 
 from cosegd.regions.codebooks import nearest_words
 from cosegd.regions.hierarchy import Hierarchy
@@ -23,6 +24,7 @@ class Regions:
     """One image's regions in every layer, a row each."""
 
     hierarchy: Hierarchy
+    affinity: sparse.csr_array  # W
     colour: np.ndarray  # H: the histograms of L, a and b side by side, summing to 1 together
     texture: np.ndarray  # S: the histogram of SURF words
     geometry: np.ndarray  # F: the centroid's x and y as shares of the sides, and the eccentricity
@@ -30,9 +32,11 @@ class Regions:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray], words: np.ndarray) -> "Regions":
         hierarchy = Hierarchy.from_arrays(arrays)
-        colour = hierarchy.members @ arrays["leaf_colours"]
+        upper = arrays["affinity_weights"].astype(float), tuple(arrays["affinity_pairs"])
+        W = sparse.csr_array(upper, (hierarchy.starts[-1],) * 2)
+        colour = pooled(hierarchy, arrays["leaf_colours"])
         texture = word_histograms(hierarchy, nearest_words(arrays["grid_surf"], words), len(words))
-        return cls(hierarchy, _shares(colour), texture, geometry(hierarchy))
+        return cls(hierarchy, W + W.T, colour, texture, geometry(hierarchy))
 
 
 def colour_pyramid(lab: np.ndarray) -> np.ndarray:
@@ -75,7 +79,13 @@ def word_histograms(hierarchy: Hierarchy, grid_words: np.ndarray, words: int) ->
     """(regions, words). Each pixel votes for the word of its cell of the grid."""
     rows, columns = (np.arange(side) // _GRID_SPACING for side in hierarchy.leaves.shape)
     votes = grid_words.reshape(rows[-1] + 1, columns[-1] + 1)[np.ix_(rows, columns)]
-    return _shares(hierarchy.members @ _counts(hierarchy.leaves, votes, words))
+    return pooled(hierarchy, _counts(hierarchy.leaves, votes, words))
+
+
+def pooled(hierarchy: Hierarchy, leaf_counts: np.ndarray) -> np.ndarray:
+    """Every region's histogram, summing to 1, from the counts of the leaves."""
+    counts = hierarchy.members @ leaf_counts
+    return counts / counts.sum(axis=1, keepdims=True)
 
 
 def geometry(hierarchy: Hierarchy) -> np.ndarray:
@@ -118,10 +128,6 @@ def _grid(length: int) -> np.ndarray:
 def _counts(labels: np.ndarray, bins: np.ndarray, count: int) -> np.ndarray:
     places = labels.astype(np.intp) * count + bins
     return np.bincount(places.ravel(), minlength=(int(labels.max()) + 1) * count).reshape(-1, count)
-
-
-def _shares(counts: np.ndarray) -> np.ndarray:
-    return counts / counts.sum(axis=1, keepdims=True)
 
 
 def _quantised(descriptors: np.ndarray) -> np.ndarray:
