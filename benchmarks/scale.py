@@ -8,6 +8,7 @@ The defaults need 8 GB and 1.3 million inodes under SCRATCH.
 import argparse
 import json
 import sys
+import time
 import timeit
 from pathlib import Path
 
@@ -35,7 +36,7 @@ def _query_milliseconds(store: Path) -> dict[str, float]:
         "image": lambda: cosegd.open(store).image(label, f"{label}_7.bmp").mask,
     }
     return {
-        name: round(1000 * min(timeit.repeat(query, number=1, repeat=30)), 2)
+        name: round(1000 * min(timeit.repeat(query, "pass", time.process_time, 50, 1)), 2)
         for name, query in queries.items()
     }
 

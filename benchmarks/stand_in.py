@@ -16,7 +16,7 @@ from cosegd.recipes.base import Arrays, Member, Outcome, Recipe
 
 _SIDE = 8
 # As long as the class token, which the semantic recipe groups by.
-_SUMMARY_LENGTH = 384
+SUMMARY_LENGTH = 384
 
 
 class StandIn(Recipe):
@@ -30,7 +30,7 @@ class StandIn(Recipe):
         return {}
 
     def describe(self, picture: Picture) -> Arrays:
-        return {"summary": np.resize(picture.rgb, _SUMMARY_LENGTH)}
+        return {"summary": np.resize(picture.rgb, SUMMARY_LENGTH)}
 
     def fit(self, sample: Mapping[str, Arrays]) -> Arrays:
         return {"mean": np.mean([found["summary"] for found in sample.values()], axis=0)}

@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 _STRIKES = 2
 _START_ATTEMPTS = 5
+_SLACK_SECONDS = 0.25
 _deadlines: dict[int, float] = {}
 _deadlines_lock = threading.Lock()
 
@@ -37,11 +38,19 @@ def _set_deadline(when: float | None) -> None:
 
 
 @contextmanager
-def deadline(seconds: float) -> Iterator[None]:
-    """End this process if the block overruns. The timer needs no GIL, so any hang is caught."""
-    _set_deadline(time.monotonic() + seconds)
+def watchdog() -> Iterator[Callable[[Callable[[], Any], float], Any]]:
+    """Make calls, and end this process if one overruns. It needs no GIL to catch a hang."""
+    deadline = 0.0
+
+    def call(function: Callable[[], Any], seconds: float) -> Any:
+        nonlocal deadline
+        due = time.monotonic() + seconds
+        if not due <= deadline <= due + _SLACK_SECONDS:  # setting the timer starts a thread
+            _set_deadline(deadline := due + _SLACK_SECONDS)
+        return function()
+
     try:
-        yield
+        yield call
     finally:
         _set_deadline(None)
 
@@ -128,8 +137,8 @@ def _serve() -> None:
             function, seconds = pickle.load(sys.stdin.buffer)
             reply: tuple[bool, Any]
             try:
-                with deadline(seconds):
-                    reply = True, function()
+                with watchdog() as call:
+                    reply = True, call(function, seconds)
             except Exception as error:
                 reply = False, error
             channel.write(cloudpickle.dumps(reply))

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from cosegd.datasets.decoding import decode
 from cosegd.datasets.picture import Picture
 from cosegd.datasets.reading import read_bytes
-from cosegd.engine.isolation import Crashed, Sandbox, deadline
+from cosegd.engine.isolation import Crashed, Sandbox, watchdog
 from cosegd.errors import CosegdError, ImageError
 from cosegd.recipes.base import Arrays, Member, Recipe
 from cosegd.store.batches import pack, unpack
@@ -96,11 +96,6 @@ def _warm_up(recipe: Recipe) -> None:
 @contextmanager
 def _guard(context: Context, isolated: bool) -> Iterator[Guard]:
     """At first a crash or a hang takes the worker down. The task then comes back isolated."""
-
-    def direct(function: Callable[[], Any], seconds: float) -> Any:
-        with deadline(seconds):
-            return function()
-
     _pin_threads(context.recipe)
     if isolated:
         with closing(Sandbox(partial(_warm_up, context.recipe), _WARM_UP_SECONDS)) as sandbox:
@@ -108,7 +103,8 @@ def _guard(context: Context, isolated: bool) -> Iterator[Guard]:
     elif process_identity() == context.driver:
         yield lambda function, seconds: function()  # a deadline would end the user's own program
     else:
-        yield direct
+        with watchdog() as call:
+            yield call
 
 
 def _read(image: Image) -> bytes:

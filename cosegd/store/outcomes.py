@@ -4,11 +4,17 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, select
+from sqlalchemy.dialects.sqlite import insert
 
 from cosegd.store.maps import encode_map
 from cosegd.store.schema import maps, outcomes
 from cosegd.store.writer import Writer, among
+
+# Built once: that costs more than running them.
+_ADD_OUTCOME = insert(outcomes).on_conflict_do_nothing()
+_ITS_ID = select(outcomes.c.id).filter_by(solution=bindparam("solution"), hash=bindparam("hash"))
+_ADD_MAP = insert(maps).values(outcome_id=_ITS_ID.scalar_subquery()).on_conflict_do_nothing()
 
 
 class Record(NamedTuple):
@@ -57,17 +63,13 @@ def solved_among(writer: Writer, solution: str, hashes: Iterable[str]) -> dict[s
 
 def add_group(writer: Writer, solution: str, number: int, records: Mapping[str, Record]) -> None:
     """An outcome is never replaced, since a snapshot may already show it."""
+    shared = {"solution": solution, "group_number": number}
+    rows = [{**shared, "hash": key, **found.columns} for key, found in records.items()]
+    map_rows = [
+        {"solution": solution, "hash": key, "name": name, "data": data}
+        for key, found in records.items()
+        for name, data in found.maps.items()
+    ]
     with writer.transaction():
-        existing = solved_among(writer, solution, records)
-        new = [(key, found) for key, found in records.items() if key not in existing]
-        first_id = (writer.values(select(func.max(outcomes.c.id)))[0] or 0) + 1
-        shared = {"solution": solution, "group_number": number}
-        outcome_rows, map_rows = [], []
-        for outcome_id, (key, found) in enumerate(new, first_id):
-            outcome_rows.append({**shared, "id": outcome_id, "hash": key, **found.columns})
-            map_rows += [
-                {"outcome_id": outcome_id, "name": name, "data": data}
-                for name, data in found.maps.items()
-            ]
-        writer.execute(outcomes.insert(), outcome_rows)
-        writer.execute(maps.insert(), map_rows)
+        writer.execute(_ADD_OUTCOME, rows)
+        writer.execute(_ADD_MAP, map_rows)

@@ -159,7 +159,7 @@ def test_only_a_certificate_of_the_cluster_gets_an_answer(cluster, tmp_path, hol
 
 
 def test_a_client_without_a_certificate_is_turned_away(cluster, photos, tmp_path):
-    with pytest.raises(OSError, match="[Cc]onnect"):
+    with pytest.raises(OSError, match=r"[Cc]onnect"):
         Client(cluster.address.replace("tls", "tcp"), timeout=0.5, set_as_default=False)
     with pytest.raises(CosegdError, match=r"--tls|certificate"):
         cluster.job(photos, tmp_path / "store", Scripted(), tls=None)
