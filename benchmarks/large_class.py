@@ -42,9 +42,7 @@ def main() -> None:
             "job_milliseconds_an_image": round(1e3 * cost.cpu["all"] / size, 2),
             "peak_mb": {role: round(peak) for role, peak in cost.peak_mb.items()},
             "grouping_seconds": round(grouping, 2),
-            "grouping_microseconds_over_n_log2_n": round(
-                1e6 * grouping / size / math.log2(size), 2
-            ),
+            "microseconds_over_n_log2_n": round(1e6 * grouping / size / math.log2(size), 2),
         }
         print(json.dumps(report), flush=True)
 

@@ -11,6 +11,7 @@ from cosegd.errors import CosegdError, DamagedBatch, UsageError
 from cosegd.store import descriptions, schema
 from cosegd.store.folder import BatchFolder
 from cosegd.store.index import Index
+from cosegd.store.lock import is_locked
 from cosegd.store.maps import decode_map
 from cosegd.store.schema import batches, classes, maps, members, outcomes, run_classes
 from cosegd.store.writer import Writer, among
@@ -51,9 +52,10 @@ def damaged_batches(
 
 def index_faults(index: Index) -> Iterator[str]:
     """SQLite's own check of its structure, then every map's checksum."""
-    with index.reading() as connection:
-        verdicts = connection.exec_driver_sql("PRAGMA quick_check").scalars().all()
-    yield from (f"the index is damaged: {verdict}" for verdict in verdicts if verdict != "ok")
+    if not is_locked(index.folder):  # the check is one long read, which would stall a job
+        with index.reading() as connection:
+            verdicts = connection.exec_driver_sql("PRAGMA quick_check").scalars().all()
+        yield from (f"the index is damaged: {verdict}" for verdict in verdicts if verdict != "ok")
     columns = maps.c.outcome_id, maps.c.name, maps.c.data, outcomes.c.height, outcomes.c.width
     query = select(*columns).join(outcomes).order_by(*columns[:2]).limit(_PAGE)
     after: tuple[int, str] = (0, "")
