@@ -1,5 +1,6 @@
 """The `cosegd` command. Each subcommand is a module here with a `command` in it."""
 
+import io
 import pkgutil
 import sys
 from importlib import import_module
@@ -36,6 +37,8 @@ def _fail(message: object, status: int) -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.exit(cosegd.main(prog_name="cosegd", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:

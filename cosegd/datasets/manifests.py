@@ -5,7 +5,7 @@ import posixpath
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from functools import partial
+from functools import lru_cache, partial
 from urllib.parse import unquote
 
 from cosegd.datasets import locations, urls
@@ -41,10 +41,19 @@ _COLUMNS = (
 def read_manifest(location: str) -> Layout:
     rows: defaultdict[str, list[str]] = defaultdict(list)
     half_empty = []
+    first_seen: dict[str, tuple[str, int]] = {}
     for line, (path, label) in read_table(read_bytes(location), location, _COLUMNS):
         if path and label:
+            label = " ".join(unicodedata.normalize("NFC", label).split())
+            spelling, first_line = first_seen.setdefault(_folded(label), (label, line))
             try:
-                rows[unicodedata.normalize("NFC", label)].append(_checked(path))
+                # Not merged: ImageNet's "Cardigan" is a dog, and its "cardigan" is not.
+                if spelling != label:
+                    raise UsageError(
+                        f"is {label!r} the class {spelling!r} of line {first_line}? "
+                        "Spell them alike, or give one another name"
+                    )
+                rows[label].append(_checked(path))
             except UsageError as error:
                 raise UsageError(f"{location}, line {line}: {error}") from None
         elif path or label:
@@ -56,17 +65,13 @@ def read_manifest(location: str) -> Layout:
             f"{location} has {counted(len(half_empty), 'row')} with no path or no class, "
             f"first on line {half_empty[0]}: left out"
         )
-    spellings = Counter(map(_letters, rows))
-    if alike := sorted(label for label in rows if spellings[_letters(label)] > 1):
-        layout.notes.append(
-            f"these are separate classes, though spelt almost alike: {', '.join(alike)}"
-        )
     return layout
 
 
-def _letters(label: str) -> str:
-    """Such labels are not merged: ImageNet's "Cardigan" is a dog, and its "cardigan" is not."""
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", label)).casefold()
+@lru_cache(maxsize=1 << 16)
+def _folded(label: str) -> str:
+    """What is left of a class's name once slips of typing are taken out."""
+    return unicodedata.normalize("NFKC", label).casefold().replace("_", " ").rstrip(".,; ")
 
 
 def _checked(path: str) -> str:

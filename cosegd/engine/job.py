@@ -34,6 +34,7 @@ from cosegd.store.writer import ARCHIVE_CACHE, Writer, open_writer
 from cosegd.text import counted
 
 _LARGEST_BATCH = 32
+_LONG_JOB = 1000  # images; from here on, what the summary will remark is also said at the start
 _MOST_SAMPLED_SOURCES = 16
 # Bugs in class after class mean that something is wrong with the whole job.
 _MOST_BUGS_IN_A_ROW = 3
@@ -142,6 +143,9 @@ class _Job:
         if not (changed or tally.totals["classes"] or tally.faults):
             writer.execute(schema.runs.delete().filter_by(id=self.run.id))
             raise _no_images(sources)
+        if sum(tally.waiting.values()) >= _LONG_JOB:
+            for remark in (*tally.notes, *tally.faults):
+                self.progress.say(remark)
         if changed:
             self.compute(changed)
             upkeep.sweep(writer)

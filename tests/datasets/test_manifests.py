@@ -50,6 +50,8 @@ def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, form):
         ("a.jpg,cat,3\n", "needs a header row with the columns path and class"),
         ("a 1.jpg\nb 2.jpg\n", "needs a header row"),
         ("", "needs a header row"),
+        ("a.jpg,cat\nb.jpg,Cat\n", "line 2: is 'Cat' the class 'cat' of line 1"),
+        ("a.jpg,red fox\nb.jpg,red_fox.\n", "line 2: .* Spell them alike"),
         (CLEAN + "https://127.0.0.1/a.jpg?signature=s3cr3t,cat\n", "line 5: .* may not hold"),
     ],
 )
@@ -67,10 +69,9 @@ def test_rows_that_cannot_be_used_are_reported(tmp_path):
         source.listing("dog")
 
 
-def test_classes_spelt_almost_alike_are_pointed_out(tmp_path):
-    source = opened(tmp_path, "a.jpg,Cat\nb.jpg,cat.\nc.jpg,caf\u00e9\nd.jpg,cafe\u0301\n")
-    assert source.labels() == ["Cat", "caf\u00e9", "cat."]
-    assert source.notes[0].endswith("alike: Cat, cat.")
+def test_spellings_that_look_the_same_are_one_class(tmp_path):
+    rows = "a.jpg,red fox\nb.jpg,red\u00a0 fox\nc.jpg,caf\u00e9\nd.jpg,cafe\u0301\n"
+    assert opened(tmp_path, rows).labels() == ["caf\u00e9", "red fox"]
 
 
 def test_paths_stay_distinct_and_inside_their_class(tmp_path):
