@@ -19,13 +19,14 @@ from cosegd.regions.hierarchy import Hierarchy
 from cosegd.regions.histograms import Regions
 from cosegd.regions.priors import object_prior, standardised
 
-_PULL = 0.1  # mu
+_PULL = 4  # mu, where M is a region's share of the image
+_LEAST_AREA = 0.004  # in M: eq. 2 gives a tiny object edges as strong as any, which would erase it
 _SEED_SLOPE = 0.8
 _SEED_LEVEL = 0.3  # the standardised prior at which a seed turns positive
 _VOTE_WEIGHT = 1.5
 _VOTE_SHARPNESS = 3
 _PIXEL_SHARE = 0.3
-_DOUBT = 0.3  # a score within this of 0 could have gone either way
+_SURE, _POSSIBLE = 0.3, -0.1  # confidence is the area above one score over that above the other
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,7 @@ class Classic(Weightless):
         images = [Regions.from_arrays(each.description, model["region_words"]) for each in members]
         pixels, shapes = zip(*map(_working_copy, members), strict=True)
         for score, shape in zip(scores(images, pixels), shapes, strict=True):
-            confidence = np.count_nonzero(score > _DOUBT) / max(
-                1, np.count_nonzero(score > -_DOUBT)
-            )
+            confidence = (score > _SURE).sum() / max(1, (score > _POSSIBLE).sum())
             yield Outcome({"mask": full_size_mask(score, shape)}, float(confidence))
 
 
@@ -81,7 +80,7 @@ def _working_copy(member: Member) -> tuple[np.ndarray, tuple[int, int]]:
 def _block(image: Regions, prior: np.ndarray) -> Block:
     hierarchy = image.hierarchy
     W = with_floor(image.affinity, hierarchy)
-    pull = _PULL * hierarchy.areas / hierarchy.areas.sum() * (W.sum() or 1)
+    pull = _PULL * np.maximum(hierarchy.areas / hierarchy.leaves.size, _LEAST_AREA)
     return Block(W, layer_constraints(hierarchy), pull, _seed(prior, hierarchy))
 
 

@@ -42,7 +42,13 @@ def colour_centrality(image: Regions, depth: np.ndarray) -> np.ndarray:
     areas, places = image.hierarchy.areas[:count], image.geometry[:count, :2]
     deepest = np.average(places, axis=0, weights=areas * (depth**3 + 1e-9))
     centre = 0.5 + _CENTRE_SHIFT * (deepest - 0.5)
-    nearness = np.exp(-((places - centre) ** 2).sum(axis=1) / (2 * _CENTRE_WIDTH**2))
+    # Pixel by pixel, since the centroid of a plain background is at the centre too.
+    leaves = image.hierarchy.leaves
+    across, down = (
+        np.exp(-0.5 * (((np.arange(side) + 0.5) / side - middle) / _CENTRE_WIDTH) ** 2)
+        for side, middle in zip(leaves.shape[::-1], centre, strict=True)
+    )
+    nearness = label_means(leaves, np.outer(down, across))
     channels = np.split(np.sqrt(3 * image.colour[:count]), 3, axis=1)
     alike = np.prod([roots @ roots.T for roots in channels], axis=0) ** 3
     return alike @ (areas * nearness) / (alike @ areas)
