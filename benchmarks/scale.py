@@ -2,7 +2,7 @@
 
     python -m benchmarks.scale SCRATCH [--classes 1000] [--images 1280]
 
-The defaults need 8 GB and 1.3 million inodes under SCRATCH.
+The defaults need 8 GB and 1.3 million inodes under SCRATCH, whose images a second call reuses.
 """
 
 import argparse
@@ -50,7 +50,8 @@ def main() -> None:
     arguments = parser.parse_args()
     images, store, small = (arguments.scratch / name for name in ("images", "store", "small"))
     count = arguments.classes * arguments.images
-    write_noise(images, arguments.classes, arguments.images)
+    if not images.exists():
+        write_noise(images, arguments.classes, arguments.images)
 
     first = _run(images, store, "--workers", arguments.workers)
     assert json.loads(first.stdout)["described"] == count

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from dask.system import CPU_COUNT
@@ -62,16 +63,14 @@ def _secured(address: str, request: Request) -> tuple[str, Security | None]:
 
 
 @contextmanager
-def _own_client(address: str, security: Security | None = None) -> Iterator[Client]:
+def _own_client(address: str, **options: Any) -> Iterator[Client]:
     # We report a lost scheduler in one line. Dask would add tracebacks.
     logger = logging.getLogger("distributed.client")
     level = logger.level
     logger.setLevel(logging.CRITICAL)
     try:
         try:
-            client = Client(
-                address, security=security, timeout=_CONNECT_SECONDS, set_as_default=False
-            )
+            client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False, **options)
         except (OSError, TypeError, ValueError, ssl.SSLError) as error:
             raise CosegdError(f"cannot connect to the scheduler at {address}: {error}") from error
         try:
@@ -102,9 +101,13 @@ def connect(request: Request, images: int) -> Iterator[Client]:
     if request.client is not None:
         yield request.client
     elif request.scheduler:
-        with _own_client(*_secured(request.scheduler, request)) as client:
+        address, security = _secured(request.scheduler, request)
+        with _own_client(address, security=security) as client:
             yield client
     else:
         workers = request.workers or min(default_workers(), images)
-        with _local_scheduler(workers) as address, _own_client(address) as client:
+        with (
+            _local_scheduler(workers) as address,
+            _own_client(address, direct_to_workers=True) as client,
+        ):
             yield client

@@ -19,6 +19,8 @@ from cosegd.engine.envelope import Reply, perform
 from cosegd.errors import CosegdError
 
 _POLL_SECONDS = 0.01
+# While every worker has a task waiting, results collect for this long and share one commit.
+_GATHER_SECONDS = 0.1
 _CENSUS_SECONDS = 2
 _MOST_LOST_WORKERS = 25
 
@@ -53,17 +55,21 @@ class Dispatcher:
     def run(self, plans: Iterable[Plan]) -> None:
         self._completed = as_completed(loop=self.client.loop, with_results=True, raise_errors=False)
         waiting, counted, threads = iter(plans), -float("inf"), 0
+        received = reserve = 0
         try:
             while True:
                 if time.monotonic() - counted > _CENSUS_SECONDS:
-                    threads, counted = self._count_threads(), time.monotonic()
-                self._fill(waiting, room=2 * max(threads, 1))
+                    threads, counted = max(self._count_threads(), 1), time.monotonic()
+                    # A second's worth more, so that quick tasks never leave a worker idle.
+                    reserve, received = min(received // _CENSUS_SECONDS, 16 * threads), 0
+                busy = 2 * threads
+                self._fill(waiting, room=busy + reserve)
                 if not self._active:
                     return
                 self.tick()
-                if not self._completed.has_ready():
-                    time.sleep(_POLL_SECONDS)
+                time.sleep(_GATHER_SECONDS if len(self._flying) >= busy else _POLL_SECONDS)
                 if finished := self._completed.next_batch(block=False):
+                    received += len(finished)
                     with self.transaction():
                         for future, result in finished:
                             self._receive(future, result)

@@ -178,7 +178,9 @@ def run_job(request: Request, build: Callable[[], Recipe], *, flat: bool = False
     opened = [open_source(os.fspath(place), cache=cache, flat=flat) for place in request.sources]
     sources = list({source.location: source for source in opened}.values())
     with open_writer(request.store, create=True, arrays=request.arrays) as writer:
-        catalogue = Catalogue(writer, sources, flat=flat, limit=request.limit)
+        catalogue = Catalogue(
+            writer, sources, flat=flat, limit=request.limit, only_named=request.only_named
+        )
         if not catalogue.by_label and not any(source.faults for source in sources):
             raise _no_images(sources)
         labels = select_classes(

@@ -59,9 +59,16 @@ class Membership:
 
 class Catalogue:
     def __init__(
-        self, writer: Writer, named: Sequence[Source], *, flat: bool, limit: int | None
+        self,
+        writer: Writer,
+        named: Sequence[Source],
+        *,
+        flat: bool,
+        limit: int | None,
+        only_named: bool,
     ) -> None:
         self._writer, self._flat, self._limit = writer, flat, limit
+        self._only_named = only_named
         self._named = {source.location: source for source in named}
         self._remembered: dict[str, Source | None] = {}
         self._ids: dict[str, int] = {}
@@ -101,7 +108,7 @@ class Catalogue:
             raise IncompleteClass(f"none of its images can be read ({path}: {cause})")
         if found.files and class_id is not None:
             for location, source_id in files.sources_of(self._writer, class_id, self._flat).items():
-                if location in self._named:
+                if location in self._named or self._only_named:
                     found.reached[source_id] = location
                 elif (listing := self._earlier_listing(location, label)).entries:
                     found.add(source_id, location, listing)

@@ -31,6 +31,7 @@ class Request:
     insecure: bool = False
     performance_report: StrPath | None = None
     progress: bool = True
+    only_named: bool = False  # a class drops the images that earlier sources gave it
 
     def __post_init__(self) -> None:
         if not self.sources:

@@ -236,9 +236,9 @@ def _solve_group(
     members = [Member(key, description, held.whole) for key, (description, held) in loaded.items()]
     records = {}
     for member, outcome in zip(members, recipe.solve(members, model), strict=True):
-        picture, maps = member.picture(), dict(outcome.maps)
+        picture, maps = member.picture(), outcome.maps
         if picture.opaque is not None and "mask" in maps:
-            maps["mask"] = maps["mask"] & picture.opaque
+            maps = {**maps, "mask": maps["mask"] & picture.opaque}
         records[member.key] = record(maps, outcome.confidence, outcome.present, picture.orientation)
     return records
 
