@@ -85,10 +85,19 @@ class Result:
         return self._map("parts", "has no parts: they come from a run with --parts")
 
     @property
+    def map_names(self) -> list[str]:
+        """The maps that are stored, such as "mask", or "k10", "layer1-k10" and "affinity"."""
+        with self._store.reading() as connection:
+            return sorted(connection.scalars(_NAMES, {"outcome": self._outcome}))
+
+    def map(self, name: str) -> np.ndarray:
+        """One of `map_names`."""
+        return self._map(name, f"has no map {name!r}: see .map_names")
+
+    @property
     def ks(self) -> list[int]:
         """Each K that the image was segmented with. 0 stands for `-k auto`."""
-        with self._store.reading() as connection:
-            names = connection.scalars(_NAMES, {"outcome": self._outcome}).all()
+        names = self.map_names
         return sorted(int(name[1:]) for name in names if name[0] == "k" and name[1:].isdigit())
 
     def regions(self, k: int | str | None = None) -> np.ndarray:

@@ -41,12 +41,11 @@ def export(
 
 
 def write_regions(job: Job, *, class_folders: bool = True) -> None:
-    """Without class folders, the selection must be of one class."""
     if job.selection:
-        suffixes = {f".k{k}.png": k for k in job.selection[0].ks}
+        suffixes = {f".{name}.png": name for name in job.selection[0].map_names}
         job.write_each(
             list(suffixes),
-            lambda result, suffix: encode_png(result.regions(suffixes[suffix])),
+            lambda result, suffix: encode_png(result.map(suffixes[suffix])),
             class_folders=class_folders,
         )
 

@@ -12,7 +12,7 @@ from tqdm import tqdm
 from cosegd import __version__
 from cosegd.errors import CosegdError, ImageError, SourceError
 from cosegd.results.exports.folder import RESERVED, Exported, ExportFolder
-from cosegd.results.exports.names import folder_names, stems
+from cosegd.results.exports.names import folder_names, merged_paths, stems
 from cosegd.results.exports.sources import check_outside, not_into, source_folders
 from cosegd.results.result import Box, Result
 from cosegd.results.selection import PATHS, Selection, paged, pages
@@ -77,11 +77,9 @@ class Job:
         class_folders: bool = True,
     ) -> None:
         """A file for each image and suffix. `encode` is given both."""
-        self.plan(
-            stem + end for _, stem in self._named(suffixes, class_folders) for end in suffixes
-        )
-        named = self._named(suffixes, class_folders)
-        for result, stem in self.counting(named):
+        named = self._named if class_folders else self._named_together
+        self.plan(stem + end for _, stem in named(suffixes) for end in suffixes)
+        for result, stem in self.counting(named(suffixes)):
             with self.attempt():
                 for suffix in suffixes:
                     self.folder.write(stem + suffix, encode(result, suffix), **facts(result))
@@ -94,7 +92,7 @@ class Job:
             )
         return self.folder.finish(self.images, self.pending, str(self.selection.view))
 
-    def _named(self, suffixes: Sequence[str], class_folders: bool) -> Iterator[tuple[Result, str]]:
+    def _named(self, suffixes: Sequence[str]) -> Iterator[tuple[Result, str]]:
         """Names come from all the paths of a class, so that a filter never changes one."""
         index, fold = self.selection.store, self.folder.fold
         snapshots = {snapshot.label: snapshot for snapshot in self.selection.view.snapshots}
@@ -107,7 +105,14 @@ class Job:
                     row[0] for page in pages(index, _ALL_PATHS, snapshots[label]) for row in page
                 ]
                 names = stems(paths, suffixes, fold)
-            yield result, f"{folders[label]}/" * class_folders + names[result.path]
+            yield result, f"{folders[label]}/{names[result.path]}"
+
+    def _named_together(self, suffixes: Sequence[str]) -> Iterator[tuple[Result, str]]:
+        """All classes share the folder. Only a path that several have goes under its class."""
+        images = [(result.label, result.path) for result in self.selection]
+        paths = merged_paths(images, (*RESERVED, CLASS_LIST), self.folder.fold)
+        names = stems(paths, suffixes, self.folder.fold)
+        return zip(self.selection, map(names.__getitem__, paths), strict=True)
 
 
 def facts(result: Result) -> dict[str, Any]:
@@ -143,7 +148,7 @@ def exporting(
     }
     sources = source_folders(selection.store)
     with ExportFolder(Path(out), header, keep_earlier=keep_earlier) as folder:
-        check_outside(folder, sources)
+        check_outside(folder.path, sources)
         yield Job(
             selection, folder, sources, guess, progress, pending(selection.store, settings.id)
         )

@@ -45,6 +45,20 @@ def folder_names(labels: Collection[str], reserved: Collection[str], fold: Fold)
     }
 
 
+def merged_paths(
+    images: Sequence[tuple[str, str]], reserved: Collection[str], fold: Fold
+) -> list[str]:
+    """A distinct path for each class and path: its own, or if that is shared, under its class."""
+    folders = folder_names({label for label, _ in images}, reserved, fold)
+    paths = [path for _, path in images]
+    while len(uses := Counter(paths)) < len(paths):
+        paths = [
+            f"{folders[label]}/{own}" if uses[path] > 1 else path
+            for (label, own), path in zip(images, paths, strict=True)
+        ]
+    return paths
+
+
 def stems(paths: Collection[str], suffixes: Sequence[str], fold: Fold) -> dict[str, str]:
     """What goes before the suffix, for each path of a class.
 

@@ -15,9 +15,13 @@ from cosegd.store.index import Index
 
 
 def source_folders(index: Index) -> set[Path]:
-    """Where the store's local sources really are, and the class folders that they link to."""
+    return real_folders(location for (location,) in index.rows(select(schema.sources.c.location)))
+
+
+def real_folders(locations: Iterable[str]) -> set[Path]:
+    """Where local sources really are, and the class folders that they link to."""
     found = set()
-    for (location,) in index.rows(select(schema.sources.c.location)):
+    for location in locations:
         if os.path.isdir(location):
             found.add(Path(location).resolve())
             with os.scandir(location) as entries:
@@ -25,21 +29,21 @@ def source_folders(index: Index) -> set[Path]:
     return found
 
 
-def check_outside(folder: ExportFolder, sources: set[Path]) -> None:
+def check_outside(out: Path, sources: set[Path]) -> None:
     """A listing skips a folder that holds an export, so that folder must hold no photographs."""
-    if (folder.path / INDEX_FILE).exists():
-        raise UsageError(f"{folder.path} is a store: export to another folder")
-    if folder.path in sources:
-        raise UsageError(f"{folder.path} is a source: export to another folder")
-    if sources.isdisjoint(folder.path.parents) or (folder.path / EXPORT_LIST).exists():
+    if (out / INDEX_FILE).exists():
+        raise UsageError(f"{out} is a store: export to another folder")
+    if out in sources:
+        raise UsageError(f"{out} is a source: export to another folder")
+    if sources.isdisjoint(out.parents) or (out / EXPORT_LIST).exists():
         return
-    for parent, folders, files in os.walk(folder.path):
+    for parent, folders, files in os.walk(out):
         folders[:] = [name for name in folders if not name.startswith(".")]
         if EXPORT_LIST in files or INDEX_FILE in files:
             folders.clear()
         elif image := next(filter(is_image, files), None):
             raise UsageError(
-                f"{folder.path} is in a source and holds images, such as {Path(parent, image)}: "
+                f"{out} is in a source and holds images, such as {Path(parent, image)}: "
                 "export to another folder"
             )
 
