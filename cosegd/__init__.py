@@ -14,16 +14,20 @@ if TYPE_CHECKING:
     from cosegd.api import run as run
     from cosegd.errors import CosegdError as CosegdError
     from cosegd.recipes.in_memory import cosegment as cosegment
+    from cosegd.recipes.one_image import affinity as affinity
+    from cosegd.recipes.one_image import segment as segment
     from cosegd.results import evaluate as evaluate
     from cosegd.results import open as open
 
 # Loaded on first use, so that reading a store imports neither Dask nor onnxruntime.
 _HOMES = {
     "CosegdError": "cosegd.errors",
+    "affinity": "cosegd.recipes.one_image",
     "cosegment": "cosegd.recipes.in_memory",
     "evaluate": "cosegd.results",
     "open": "cosegd.results",
     "run": "cosegd.api",
+    "segment": "cosegd.recipes.one_image",
 }
 
 

@@ -13,7 +13,8 @@ def compiled(*, reorder_sums: bool = False) -> Callable[[Kernel], Kernel]:
 
     `reorder_sums` lets it add up in vector registers.
     """
-    options = {"nogil": True, "error_model": "numpy", "fastmath": reorder_sums and {"reassoc"}}
+    fastmath = {"reassoc"} if reorder_sums else False
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
 
     def decorate(function: Kernel) -> Kernel:
         try:

@@ -22,13 +22,11 @@ class _Regions(NamedTuple):
     second: np.ndarray
 
 
-def over_segmentations(rgb: np.ndarray) -> list[np.ndarray]:
-    """A map of connected regions, numbered from 0, for each of the paper's bandwidths."""
+def over_segmentations(rgb: np.ndarray) -> np.ndarray:
+    """(3, rows, columns): connected regions, numbered from 0, at each of the paper's bandwidths."""
     strips = strips_of(cv2.cvtColor(rgb / np.float32(255), cv2.COLOR_RGB2Luv))
     least = round(rgb[..., 0].size * _LEAST_SHARE)
-    return [
-        regions_of(modes_of(strips, spatial, tonal), tonal, least) for spatial, tonal in BANDWIDTHS
-    ]
+    return np.stack([regions_of(modes_of(strips, hs, hr), hr, least) for hs, hr in BANDWIDTHS])
 
 
 def regions_of(modes: np.ndarray, tonal: float, least: int) -> np.ndarray:
