@@ -31,43 +31,69 @@ def literal_cut(images: Sequence[Regions], count: int) -> list[np.ndarray]:
 
 
 def mended_cut(images: Sequence[Regions], count: int) -> list[np.ndarray]:
-    """The same solve, on a graph whose best cut runs through every image.
+    """The same solve, on a graph whose cuts run through every image.
+
+    Each vector is constrained to be orthogonal, inside each image, to the constant and to the
+    vectors before it. Otherwise the first would part whole images, and the next would repeat the
+    first with its sign turned in some images.
 
     Links are added to P and not to D. They then reward regions that agree, where in D they would
     charge every region that takes a side, and leave all images but one uncut.
     """
-    blocks, constraints, areas = zip(*map(_mended_block, images), strict=True)
     total = _LINK_STRENGTH * _OWN_COST / max(1, len(images) - 1)
     R = group_links(images, [total] * len(images), mean_square)
-    P = sparse.block_diag(blocks, format="csr") + R
-    C = sparse.block_diag(constraints, format="csr")
     ceiling = 1 - _OWN_COST + R.sum(axis=1).max()
-    vectors = _by_image(images, leading_eigenvectors(P, C, np.concatenate(areas), count, ceiling))
-    return [_at_unit_size(x, image) for x, image in zip(vectors, images, strict=True)]
+    graphs = [_MendedGraph(image) for image in images]
+    for _ in range(min(count, max(image.hierarchy.leaf_count for image in images) - 1)):
+        P = sparse.block_diag([graph.block() for graph in graphs], format="csr") + R
+        C = sparse.block_diag([graph.constraints for graph in graphs], format="csr")
+        areas = np.concatenate([graph.areas for graph in graphs])
+        vectors = _by_image(images, leading_eigenvectors(P, C, areas, 1, ceiling))
+        for graph, x in zip(graphs, vectors, strict=True):
+            graph.add(x[:, 0])
+    return [np.column_stack(graph.vectors) for graph in graphs]
 
 
-def _mended_block(image: Regions) -> tuple[sparse.csr_array, sparse.csr_array, np.ndarray]:
-    """One image's P, its C, and the diagonal of its D."""
-    hierarchy = image.hierarchy
-    W = with_floor(image.affinity, hierarchy)
-    W = W / W.sum() + _FRAME_TIES * frame_ties(hierarchy)
-    # A cut is balanced by area. Eq. 2's degrees would count a speck as much as the sky.
-    areas = hierarchy.areas / hierarchy.areas.sum()
-    scale, identity = sparse.diags_array(areas**-0.5), sparse.eye_array(len(areas))
-    cost = scale @ laplacian(W) @ scale
-    # One more constraint, a mean of 0, rules out the cut that runs between images.
-    mean = np.where(np.arange(len(areas)) >= hierarchy.starts[-2], areas, 0)
-    C = sparse.vstack([layer_constraints(hierarchy), sparse.csr_array(mean[None])], format="csr")
-    # Each image's best cut is made to cost the same, or the easiest would take the eigenvector.
-    own = leading_eigenvectors(identity - cost, C, areas, 1)[:, 0] * np.sqrt(areas)
-    return identity - cost * (_OWN_COST / (own @ (cost @ own))), C, areas
+class _MendedGraph:
+    """One image's share of the mended problem, and the vectors found so far."""
+
+    def __init__(self, image: Regions) -> None:
+        hierarchy = image.hierarchy
+        W = with_floor(image.affinity, hierarchy)
+        # D holds areas. Eq. 2's degrees would count a speck as much as the sky.
+        self.areas = hierarchy.areas / hierarchy.leaves.size
+        scale = sparse.diags_array(self.areas**-0.5)
+        self.cost = scale @ laplacian(W / W.sum()) @ scale
+        self.frame_cost = scale @ laplacian(_FRAME_TIES * frame_ties(hierarchy)) @ scale
+        self.constraints = layer_constraints(hierarchy)
+        self.vectors: list[np.ndarray] = []
+        top = np.arange(len(self.areas)) >= hierarchy.starts[-2]
+        self._constrain(self.areas * top)  # to a mean of 0
+
+    def block(self) -> sparse.csr_array:
+        """P, scaled so that all images' best cuts cost the same, or the easiest would take all."""
+        identity = sparse.eye_array(len(self.areas), format="csr")
+        # The first cut parts the object from its surroundings, which later ones may divide.
+        cost = self.cost if self.vectors else self.cost + self.frame_cost
+        own = leading_eigenvectors(identity - cost, self.constraints, self.areas, 1)
+        if not own.size:
+            return 0 * identity
+        v = own[:, 0] * np.sqrt(self.areas)
+        return identity - cost * (_OWN_COST / (v @ (cost @ v)))
+
+    def add(self, x: np.ndarray) -> None:
+        """Keep the leaves' values at unit size. An image with no freedom left gets zeros."""
+        if len(self.vectors) + 1 >= len(x):
+            self.vectors.append(np.zeros_like(x))
+            return
+        areas = self.areas[: len(x)]
+        self.vectors.append(x / max(np.sqrt(areas @ x**2), 1e-100))
+        self._constrain(np.pad(areas * self.vectors[-1], (0, len(self.areas) - len(x))))
+
+    def _constrain(self, row: np.ndarray) -> None:
+        self.constraints = sparse.vstack([self.constraints, sparse.csr_array(row[None])], "csr")
 
 
 def _by_image(images: Sequence[Regions], vectors: np.ndarray) -> list[np.ndarray]:
     pieces = np.split(vectors, np.cumsum([len(image.colour) for image in images])[:-1])
     return [x[: image.hierarchy.leaf_count] for x, image in zip(pieces, images, strict=True)]
-
-
-def _at_unit_size(vectors: np.ndarray, image: Regions) -> np.ndarray:
-    areas = image.hierarchy.areas[: len(vectors)]
-    return vectors / max(np.sqrt(np.average(vectors**2, axis=0, weights=areas).mean()), 1e-12)

@@ -14,7 +14,7 @@ from cosegd.recipes.base import Arrays, Member, Outcome, Recipe
 from cosegd.recipes.weightless import GROUP_SIZE, Weightless
 from cosegd.regions.histograms import Regions
 
-MAX_PARTS = 32
+MAX_PARTS = 16
 
 
 @dataclass(frozen=True)

@@ -131,10 +131,12 @@ def test_the_mended_cut_agrees_with_a_dense_solve(size, monkeypatch):
     monkeypatch.setattr(cuts, "leading_eigenvectors", recording)
     images = [random_image(seed) for seed in range(size)]
     found = cuts.mended_cut(images, 3)
-    (P, C, degrees, *_), ours = calls[-1]
-    assert np.abs(ours) == pytest.approx(np.abs(dense_solution(P, C, degrees, 3)), abs=1e-3)
+    assert len(calls) == 3 * (size + 1)
+    for (P, C, degrees, *_), ours in calls:
+        assert np.abs(ours) == pytest.approx(np.abs(dense_solution(P, C, degrees, 1)), abs=1e-3)
     for x, image in zip(found, images, strict=True):
-        assert image.hierarchy.areas[:14] @ x == pytest.approx(0, abs=1e-6)
+        basis, areas = np.column_stack([np.ones(14), x]), image.hierarchy.areas[:14] / 144
+        assert basis.T * areas @ basis == pytest.approx(np.eye(4), abs=1e-6)
 
 
 @given(st.integers(0, 999), st.integers(2, 6))

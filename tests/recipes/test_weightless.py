@@ -22,7 +22,7 @@ MENDED = {"paper": build("paper", Options()), "classic": build("classic", Option
 ALL = {
     **MENDED,
     "literal": build("paper", Options(literal=True)),
-    "parts": build("paper", Options(parts=32)),
+    "parts": build("paper", Options(parts=5)),
 }
 ROWS, COLUMNS = np.indices((80, 160))
 
@@ -106,16 +106,14 @@ def test_two_parts_are_the_mask_and_its_complement(balls):
 
 def test_parts_mean_the_same_in_each_image():
     images, truths = {}, {}
-    for key, (left, right) in enumerate([(1, 2), (2, 1), (1, 2)]):
-        ground, first = scene(45, 40, 20 + key, key)
-        truths[key] = first * left + scene(115, 40, 22 - key, key)[1] * right
-        colours = np.array([[0, 0, 0], [200, 50, 40], [40, 60, 210]], np.uint8)[truths[key]]
-        images[key] = np.where(truths[key][..., None] > 0, colours, ground)
+    for key, (x, horizon) in enumerate([(45, 25), (115, 35), (80, 45)]):
+        ground, ball = scene(x, 42, 20 + key, key)
+        truths[key] = np.where(ball, 2, horizon > ROWS)
+        images[key] = np.where(truths[key][..., None] == 1, np.uint8([120, 170, 240]), ground)
     outcomes = solved(build("paper", Options(parts=3)), *described(images))
     parts = np.array([outcomes[key].maps["parts"] for key in images])
     truth = np.array(list(truths.values()))
-    assert jaccard(parts == 0, truth == 0) > 0.9
-    assert all(max(jaccard(parts == k, truth == t) for k in (1, 2)) > 0.8 for t in (1, 2))
+    assert all(jaccard(parts == label, truth == label) > 0.9 for label in range(3))
 
 
 def test_groups_gather_images_that_look_alike(balls):
@@ -130,7 +128,7 @@ def test_groups_gather_images_that_look_alike(balls):
     ("name", "options"),
     [
         ("paper", Options(parts=1)),
-        ("paper", Options(parts=33)),
+        ("paper", Options(parts=17)),
         ("paper", Options(weights="x")),
         ("classic", Options(preset="fast")),
         ("classic", Options(parts=3)),
