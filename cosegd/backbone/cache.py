@@ -12,7 +12,7 @@ from cosegd.backbone.weights import Weights, checksum, obtain, pinned_checksum
 from cosegd.errors import CosegdError
 
 FOLDER_VARIABLE = "COSEGD_CACHE"
-GRAPH_VERSION = 1  # raise it with any change to what `graph.build` makes
+GRAPH_VERSION = 2  # raise it with any change to what `graph.build` makes
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """DINOv2 as an ONNX graph, built from the makers' tensors so that nobody needs PyTorch.
 
-The input is "patches", (rows, columns, 14 x 14 x 3), and the outputs are "tokens", (1 + registers
-+ patches, width) after the final norm, and "attention", (heads, the same count): the class
-token's, in the last layer.
+The input is "patches", (rows, columns, 14 x 14 x 3). The outputs are "tokens", (1 + registers +
+patches, width) after the final norm; "middle", the same after half of the layers; and "attention",
+(heads, the same count): the class token's, in the last layer.
 """
 
 from collections.abc import Mapping
@@ -62,7 +62,10 @@ def build(
     graph = _Builder(tensors, epsilon, quantised)
     x = _embed(graph)
     depth = sum(name.endswith(".norm1.weight") for name in tensors)
-    for name in (f"encoder.layer.{index}" for index in range(depth)):
+    for index in range(depth):
+        name = f"encoder.layer.{index}"
+        if index == depth // 2:
+            graph.add("Squeeze", x, [0], output="middle")
         normed = graph.norm(x, f"{name}.norm1")
         q, k, v = (
             graph.linear(normed, f"{name}.attention.attention.{part}")
@@ -82,7 +85,8 @@ def build(
         return helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
 
     inputs = [declared("patches", "rows", "columns", 3 * PATCH * PATCH)]
-    outputs = [declared("tokens", "count", "width"), declared("attention", heads, "count")]
+    outputs = [declared(name, "count", "width") for name in ("tokens", "middle")]
+    outputs.append(declared("attention", heads, "count"))
     return helper.make_model(
         helper.make_graph(graph.nodes, "dinov2", inputs, outputs, graph.constants),
         opset_imports=[helper.make_opsetid("", 18), helper.make_opsetid(_CONTRIB, 1)],

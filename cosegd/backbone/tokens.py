@@ -22,6 +22,7 @@ _OPENING = threading.Lock()
 @dataclass(frozen=True)
 class Tokens:
     patches: np.ndarray  # (rows, columns, width), after the final norm
+    middle: np.ndarray  # the same after half of the layers, where a patch still describes itself
     whole: np.ndarray  # (width,), the class token
     attention: np.ndarray  # (heads, rows, columns), the class token's in the last layer
 
@@ -44,10 +45,11 @@ def forward(graph: Path, rgb: np.ndarray) -> Tokens:
     patches = rgb.reshape(rows, PATCH, columns, -1).swapaxes(1, 2).reshape(rows, columns, -1)
     with _OPENING:
         session = _session(graph)
-    tokens, attention = session.run(None, {"patches": (patches - _MEAN) / _SPREAD})
+    tokens, middle, attention = session.run(None, {"patches": (patches - _MEAN) / _SPREAD})
     count = rows * columns
     return Tokens(
         tokens[-count:].reshape(rows, columns, -1),
+        middle[-count:].reshape(rows, columns, -1),
         tokens[0],
         attention[:, -count:].reshape(-1, rows, columns),
     )

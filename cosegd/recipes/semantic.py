@@ -1,7 +1,7 @@
 """The default recipe: a self-supervised ViT says what the object is, and colour says where."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +13,44 @@ from cosegd.backbone.cache import GRAPH_VERSION, Backbone, prepare
 from cosegd.backbone.tokens import tokens_of
 from cosegd.backbone.weights import SMALL
 from cosegd.coseg import class_model
+from cosegd.coseg.appearance import pixel_seed
+from cosegd.coseg.class_model import PRESENT, ClassModel
+from cosegd.coseg.limbs import trace_limbs
 from cosegd.coseg.links import mutual_links
 from cosegd.coseg.refinement import enlarged, full_size_mask, smooth_along_edges
 from cosegd.coseg.seeded import Block, solve_seeded
 from cosegd.datasets.picture import Picture
+from cosegd.errors import UsageError
 from cosegd.recipes import Options
 from cosegd.recipes.base import Arrays, Member, Outcome, Recipe
-from cosegd.regions.hierarchy import Hierarchy, label_means, shared_borders
-from cosegd.regions.merging import superpixels, ward_layers
-from cosegd.regions.patches import patch_shares, quantised, restored, unit
+from cosegd.regions.scene import Scene, describe
+
+
+@dataclass(frozen=True)
+class Describing:
+    patches: int = 640
+    side: int = 256  # of the hierarchy, in pixels
+    leaves: int = 600
+
+
+@dataclass(frozen=True)
+class Solving:
+    side: int = 400  # of the refinement, in pixels
+    cut: float = 0.42
+    texture_share: float = 0.2
+    colour_share: float = 0.1
+    pull: float = 0.1  # mu
+    link_strength: float = 10  # R, against mu M
+    graph_share: float = 0.5  # of the solution x, against the pixels' own seed
+    smoothing: float = 500
+    limbs: bool = True
+
+
+PRESETS = {
+    "fast": (Describing(300, 160, 300), Solving(side=256, smoothing=200)),
+    "default": (Describing(), Solving()),
+    "best": (Describing(1300, 400, 1200), Solving(side=500)),
+}
 
 
 @dataclass(frozen=True)
@@ -29,74 +58,78 @@ class Semantic(Recipe):
     name = "semantic"
 
     backbone: Backbone
-    group_size: int
+    describing: Describing
+    solving: Solving
+    group_size: int = 15
     fit_sample: int = 100
     read_side: int = 500
-    tokens: int = 600
 
     def describe_settings(self) -> dict[str, Any]:
-        return {"version": 1, "graph": GRAPH_VERSION, "weights": self.backbone.weights}
+        backbone = {"graph": GRAPH_VERSION, "weights": self.backbone.weights}
+        return {"version": 2, **backbone, **asdict(self.describing)}
 
     def solve_settings(self) -> dict[str, Any]:
-        return {"version": 1, "group_size": self.group_size}
+        return {"version": 2, "group_size": self.group_size, **asdict(self.solving)}
 
     def files(self) -> tuple[Path, ...]:
         return (self.backbone.graph,)
 
     def describe(self, picture: Picture) -> Arrays:
-        tokens = tokens_of(self.backbone.graph, picture, self.tokens)
-        lab = cv2.cvtColor(picture.fitted(400).astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
-        leaves = superpixels(lab, 600)
-        levels = quantised(tokens.patches)
-        descriptors = unit(patch_shares(leaves, levels.shape) @ restored(levels))
-        borders = shared_borders(leaves)
-        features = np.hstack([descriptors, label_means(leaves, lab) / 30])
-        layers = ward_layers(features, np.bincount(leaves.ravel()), borders, (120, 40, 10))
-        hierarchy = Hierarchy(leaves, layers)
-        pairs = sparse.triu(hierarchy.borders(borders)).tocoo()
-        colours = hierarchy.means(lab)
-        gaps = np.linalg.norm(colours[pairs.row] - colours[pairs.col], axis=1)
-        weights = pairs.data * max(1, borders.nnz) / max(1, borders.sum()) * np.exp(-gaps / 3)
-        return {
-            **hierarchy.to_arrays(),
-            "tokens": levels,
-            "attention": tokens.attention.mean(axis=0).astype(np.float32),
-            "affinity_pairs": np.array(pairs.coords, np.uint16),
-            "affinity_weights": weights.astype(np.float16),
-            "summary": unit(tokens.whole),
-        }
+        tokens = tokens_of(self.backbone.graph, picture, self.describing.patches)
+        return describe(tokens, picture.fitted(self.describing.side), self.describing.leaves)
 
     def fit(self, sample: Mapping[str, Arrays]) -> Arrays:
-        read = [(restored(d["tokens"]), d["attention"].ravel()) for d in sample.values()]
-        return class_model.fit(*zip(*read, strict=True))
+        return asdict(class_model.fit([Scene(arrays) for arrays in sample.values()]))
 
     def solve(self, members: Sequence[Member], model: Arrays) -> Iterator[Outcome]:
-        blocks, scores, descriptors, weights, firsts, size = [], [], [], [], [], 0
-        for member in members:
-            d = member.description
-            hierarchy, tokens = Hierarchy.from_arrays(d), restored(d["tokens"])
-            scores.append(class_model.score(tokens, model).reshape(d["tokens"].shape[:2]))
-            seed = np.clip(4 * (enlarged(scores[-1], d["leaves"].shape) - 0.5), -1, 1)
-            regions = hierarchy.starts[-1]
-            half = d["affinity_weights"].astype(float), d["affinity_pairs"]
-            W = sparse.csr_array(half, (regions, regions))
-            pull = 0.1 * hierarchy.areas * hierarchy.leaf_count / seed.size
-            blocks.append(Block(W + W.T, hierarchy.constraints(), pull, hierarchy.means(seed)))
-            linked = hierarchy.layer(min(2, len(hierarchy.layers) - 1))
-            shares = hierarchy.averaging[linked] @ patch_shares(d["leaves"], d["tokens"].shape)
-            descriptors.append(unit(shares @ tokens))
-            weights.append(10 * pull[linked])
-            firsts.append(size + linked.start)
-            size += regions
-        solved = solve_seeded(blocks, mutual_links(descriptors, weights, firsts, size))
-        for member, score, x in zip(members, scores, solved, strict=True):
-            picture, leaves = member.picture(), member.description["leaves"]
-            seed = np.clip(4 * (enlarged(score, leaves.shape) - 0.5), -1, 1)
-            smooth = smooth_along_edges((x[leaves] + seed) / 2, picture.fitted(400))
-            confidence = float((score > 0.62).sum() / max(1, (score > 0.42).sum()))
-            yield Outcome({"mask": full_size_mask(smooth, picture.shape)}, confidence)
+        S, learnt = self.solving, ClassModel(**model)
+        scenes = [Scene(member.description) for member in members]
+        pictures = [member.picture() for member in members]
+        rgbs = [picture.fitted(S.side) for picture in pictures]
+        seeds = [
+            pixel_seed(
+                learnt.cover(s.tokens).reshape(s.grid),
+                s.textures,
+                rgb,
+                cut=S.cut,
+                texture_share=S.texture_share,
+                colour_share=S.colour_share,
+            )
+            for s, rgb in zip(scenes, rgbs, strict=True)
+        ]
+        blocks = [self._block(scene, seed) for scene, seed in zip(scenes, seeds, strict=True)]
+        solved = solve_seeded(blocks, self._links(scenes, blocks))
+        for scene, picture, rgb, seed, x in zip(scenes, pictures, rgbs, seeds, solved, strict=True):
+            regional = enlarged(x.astype(np.float32)[scene.hierarchy.leaves], rgb.shape)
+            score = smooth_along_edges(seed + S.graph_share * (regional - seed), rgb, S.smoothing)
+            extent = learnt.extent(scene.tokens).reshape(scene.grid)
+            confidence = float((score > 0.3).sum() / max(1, (score > -0.3).sum()))
+            if S.limbs:
+                score[trace_limbs(score > 0, extent, rgb)] = 0.5
+            present = learnt.likeness(scene.tokens) >= PRESENT
+            yield Outcome({"mask": full_size_mask(score, picture.shape)}, confidence, present)
+
+    def _block(self, scene: Scene, seed: np.ndarray) -> Block:
+        hierarchy = scene.hierarchy
+        pull = self.solving.pull * hierarchy.areas * hierarchy.leaf_count / hierarchy.leaves.size
+        y = hierarchy.means(enlarged(seed, hierarchy.leaves.shape))
+        return Block(scene.affinity, hierarchy.constraints(), pull, y)
+
+    def _links(self, scenes: Sequence[Scene], blocks: Sequence[Block]) -> sparse.csr_array:
+        descriptors, weights, firsts, size = [], [], [], 0
+        for scene, block in zip(scenes, blocks, strict=True):
+            layer = min(2, len(scene.hierarchy.layers) - 1)
+            regions = scene.hierarchy.layer(layer)
+            descriptors.append(scene.descriptors(layer))
+            weights.append(self.solving.link_strength * block.pull[regions])
+            firsts.append(size + regions.start)
+            size += len(block.seed)
+        return mutual_links(descriptors, weights, firsts, size)
 
 
 def build(options: Options) -> Recipe:
     options.reject("semantic", "parts", "literal")
-    return Semantic(prepare(options.weights or SMALL), options.group_size or 15)
+    if (preset := options.preset or "default") not in PRESETS:
+        raise UsageError(f"unknown preset {preset!r}: choose from {', '.join(PRESETS)}")
+    backbone = prepare(options.weights or SMALL)
+    return Semantic(backbone, *PRESETS[preset], options.group_size or Semantic.group_size)

@@ -13,8 +13,9 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 def quantised(tokens: np.ndarray) -> np.ndarray:
     """Directions as small integers, which compress to under four bits each."""
-    levels = unit(tokens) * (_LEVELS * tokens.shape[-1] ** 0.5)
-    return np.rint(levels).clip(-127, 127).astype(np.int8)
+    levels = unit(tokens)
+    levels *= _LEVELS * tokens.shape[-1] ** 0.5
+    return np.rint(levels, out=levels).clip(-127, 127, out=levels).astype(np.int8)
 
 
 def restored(levels: np.ndarray) -> np.ndarray:
@@ -22,15 +23,22 @@ def restored(levels: np.ndarray) -> np.ndarray:
     return unit(levels.reshape(-1, levels.shape[-1]).astype(np.float32))
 
 
+def principal(tokens: np.ndarray, width: int) -> np.ndarray:
+    """How one image's patches differ from each other, in its `width` main directions."""
+    rows = unit(tokens.reshape(-1, tokens.shape[-1]))
+    rows = unit(rows - rows.mean(axis=0))
+    axes = np.random.default_rng(0).standard_normal((rows.shape[1], width), np.float32)
+    for _ in range(2):  # subspace iteration costs a tenth of an eigendecomposition
+        axes = np.linalg.qr(rows.T @ (rows @ axes))[0]
+    return (rows @ axes).reshape(*tokens.shape[:-1], -1)
+
+
 def patch_shares(leaves: np.ndarray, grid: tuple[int, ...]) -> sparse.csr_array:
     """(leaves, patches): the share of each leaf that lies in each patch of the grid."""
-    rows, columns = (
-        np.arange(n) * cells // n for n, cells in zip(leaves.shape, grid, strict=False)
-    )
+    rows, columns = (np.arange(leaves.shape[k]) * grid[k] // leaves.shape[k] for k in (0, 1))
     patches = grid[0] * grid[1]
-    counts = np.bincount(
-        (leaves.astype(np.intp) * patches + rows[:, None] * grid[1] + columns).ravel()
-    )
-    leaf, patch = np.divmod(found := np.flatnonzero(counts), patches)
-    shares = counts[found] / np.bincount(leaf, counts[found])[leaf]
+    pairs = leaves.astype(np.int32) * patches + (rows[:, None] * grid[1] + columns).astype(np.int32)
+    found, counts = np.unique(pairs, return_counts=True)
+    leaf, patch = np.divmod(found, patches)
+    shares = counts / np.bincount(leaf, counts)[leaf]
     return sparse.csr_array((shares.astype(np.float32), (leaf, patch)), (leaf[-1] + 1, patches))
