@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 
 import nbformat
 import numpy as np
@@ -11,6 +12,7 @@ from PIL import Image
 
 import cosegd
 from cosegd.datasets.composed import write_composed
+from cosegd.regions.hierarchy import shared_borders
 from tests.engine.driving import contents
 
 PROGRAM = """
@@ -57,3 +59,18 @@ def test_cosegment_agrees_with_the_engine(by_two_workers):
     masks = cosegd.cosegment([Image.open(result.source) for result in by_two_workers], group_size=3)
     for mask, result in zip(masks, by_two_workers, strict=True):
         assert np.sum(mask & result.mask) > 0.95 * np.sum(mask | result.mask)
+
+
+@pytest.mark.parametrize("recipe", ["semantic", "classic"])
+def test_the_stored_steps_fit_together_until_they_are_pruned(photos, client, tmp_path, recipe):
+    run = partial(cosegd.run, photos, tmp_path, limit=1, recipe=recipe, client=client)
+    (result,) = run()
+    hierarchy, W, descriptors = result.hierarchy, result.affinity, result.descriptors
+    assert W.shape == (len(descriptors),) * 2 == (hierarchy.starts[-1],) * 2
+    assert (W != W.T).nnz == 0
+    leaves = hierarchy.layer(0)
+    assert 0 < W[leaves, leaves].nnz <= shared_borders(hierarchy.leaves).nnz
+    assert np.allclose(np.linalg.norm(descriptors, 2 if recipe == "semantic" else 1, axis=1), 1)
+    run(prune=True)
+    with pytest.raises(cosegd.CosegdError, match="pruned"):
+        _ = result.hierarchy

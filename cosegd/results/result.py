@@ -15,7 +15,10 @@ from cosegd.store.schema import maps
 from cosegd.text import printable
 
 if TYPE_CHECKING:
+    from scipy import sparse
+
     from cosegd.datasets.picture import Picture
+    from cosegd.regions.hierarchy import Hierarchy
     from cosegd.results.selection import Selection
 
 Box = tuple[int, int, int, int]  # x0, y0, x1, y1, end exclusive
@@ -184,6 +187,32 @@ class Result:
         from cosegd.store.descriptions import load_description
 
         return load_description(self._store, self._settings.describe_key, self.hash)
+
+    @property
+    def hierarchy(self) -> "Hierarchy":
+        """The nested regions, at the recipe's working size."""
+        from cosegd.regions.hierarchy import Hierarchy
+
+        return Hierarchy.from_arrays(self._steps())
+
+    @property
+    def descriptors(self) -> np.ndarray:
+        """A row for each region of the hierarchy: its mean token, or its colour histograms."""
+        from cosegd.results import steps
+
+        return steps.descriptors(self._steps())
+
+    @property
+    def affinity(self) -> "sparse.csr_array":
+        """The image's block of W, over the regions of the hierarchy."""
+        from cosegd.results import steps
+
+        return steps.affinity(self._steps())
+
+    def _steps(self) -> Mapping[str, np.ndarray]:
+        if self._settings.kind == "regions":
+            raise UsageError(f"{self._name} was segmented alone: its arrays are in .description")
+        return self.description
 
     def __repr__(self) -> str:
         confidence = "" if self.confidence is None else f", confidence {self.confidence:.2f}"
