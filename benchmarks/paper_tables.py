@@ -26,7 +26,7 @@ from cosegd.recipes.paper import Paper
 from cosegd.results.metrics import jaccard
 from cosegd.store.keys import content_hash
 
-BOX_SIDE = 0.65  # of the image's
+BOX_SIDE = 2 / 3  # of the image's
 # The paper's own figures, multi image and single image.
 TABLE_1 = {
     "bike": (42.1, 39.5),
