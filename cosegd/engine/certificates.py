@@ -4,6 +4,7 @@ import os
 import uuid
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -11,6 +12,9 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from cosegd.errors import UsageError
+
+if TYPE_CHECKING:
+    from distributed import Security
 
 FILES = ("ca.pem", "cert.pem", "key.pem")
 _CLOCK_SKEW = timedelta(days=1)
@@ -42,6 +46,23 @@ def write_certificates(folder: Path, days: int = 365) -> datetime:
             path.unlink()
         raise
     return expiry
+
+
+def security_from(folder: Path) -> "Security":
+    """Dask's settings for any member of the cluster that has these certificates."""
+    from distributed import Security
+
+    for name in FILES:
+        if not (folder / name).is_file():
+            raise UsageError(f"{folder / name} is missing: `cosegd certificates` makes it")
+    # Contents, not paths: a long job outlives what lies in a temporary folder.
+    pem = {Path(name).stem: (folder / name).read_text("utf-8") for name in FILES}
+    files = {
+        f"tls_{role}_{part}": pem[part]
+        for role in ("scheduler", "worker", "client")
+        for part in ("cert", "key")
+    }
+    return Security(tls_ca_file=pem["ca"], require_encryption=True, **files)
 
 
 def _private(path: str, flags: int) -> int:

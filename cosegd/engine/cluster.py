@@ -2,6 +2,7 @@
 
 import ipaddress
 import logging
+import shutil
 import ssl
 import tempfile
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from dask.system import CPU_COUNT
 from distributed import Client, Security
 from distributed.system import MEMORY_LIMIT
 
+from cosegd.engine.certificates import security_from, write_certificates
 from cosegd.engine.isolation import start_python
 from cosegd.engine.request import Request
 from cosegd.errors import CosegdError, UsageError
@@ -21,6 +23,7 @@ from cosegd.errors import CosegdError, UsageError
 _WORKER_BYTES = 1.5e9
 _DRIVER_BYTES = 1e9
 _CONNECT_SECONDS = 15
+_DASK_LOGGERS = ("distributed", "distributed.client")  # each has a level of its own
 
 
 def default_workers() -> int:
@@ -48,26 +51,15 @@ def _secured(address: str, request: Request) -> tuple[str, Security | None]:
                 f"whoever reaches {address} can run code on its workers: use a tls:// address "
                 "with --tls (see `cosegd certificates`), or pass --insecure"
             )
-    if not request.tls:
-        return address, None
-    authority, certificate, key = (Path(request.tls, f"{n}.pem") for n in ("ca", "cert", "key"))
-    for file in (authority, certificate, key):
-        if not file.is_file():
-            raise UsageError(f"{file} is missing: `cosegd certificates` makes it")
-    return address, Security(
-        tls_ca_file=str(authority),
-        tls_client_cert=str(certificate),
-        tls_client_key=str(key),
-        require_encryption=True,
-    )
+    return address, security_from(Path(request.tls)) if request.tls else None
 
 
 @contextmanager
 def _own_client(address: str, **options: Any) -> Iterator[Client]:
     # We report a lost scheduler in one line. Dask would add tracebacks.
-    logger = logging.getLogger("distributed.client")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)
+    levels = {log: log.level for log in map(logging.getLogger, _DASK_LOGGERS)}
+    for log in levels:
+        log.setLevel(logging.CRITICAL)
     try:
         try:
             client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False, **options)
@@ -78,22 +70,28 @@ def _own_client(address: str, **options: Any) -> Iterator[Client]:
         finally:
             client.close(timeout=_CONNECT_SECONDS)
     finally:
-        logger.setLevel(level)
+        for log, level in levels.items():
+            log.setLevel(level)
 
 
 @contextmanager
-def _local_scheduler(workers: int) -> Iterator[str]:
-    scratch = tempfile.mkdtemp(prefix="cosegd-")
+def _local_client(workers: int) -> Iterator[Client]:
+    """With TLS even on loopback, or the machine's other users could run code on the workers."""
+    scratch = Path(tempfile.mkdtemp(prefix="cosegd-"))
+    write_certificates(scratch)
     # Leaving this block closes the host's stdin, and waits for it to end its workers.
-    with start_python("cosegd.engine.host", str(workers), scratch) as host:
+    with start_python("cosegd.engine.host", str(workers), str(scratch)) as host:
         assert host.stdout and host.stdin
         try:
             if not (address := host.stdout.readline().decode().strip()):
                 raise CosegdError("the local cluster did not start")
-            yield address
+            security = security_from(scratch)
+            with _own_client(address, security=security, direct_to_workers=True) as client:
+                yield client
         finally:
             host.stdin.close()
             host.wait()  # Popen itself does not wait for long after Ctrl-C
+            shutil.rmtree(scratch, ignore_errors=True)  # a host that was killed has left it
 
 
 @contextmanager
@@ -106,8 +104,5 @@ def connect(request: Request, images: int) -> Iterator[Client]:
             yield client
     else:
         workers = request.workers or min(default_workers(), images)
-        with (
-            _local_scheduler(workers) as address,
-            _own_client(address, direct_to_workers=True) as client,
-        ):
+        with _local_client(workers) as client:
             yield client

@@ -18,9 +18,11 @@ import threading
 import warnings
 from contextlib import suppress
 from multiprocessing import resource_tracker
+from pathlib import Path
 
 import psutil
 
+from cosegd.engine.certificates import security_from
 from cosegd.engine.isolation import private_stdout
 
 _DASHBOARD = "127.0.0.1:8787"
@@ -69,11 +71,14 @@ async def _host(workers: int, scratch: str) -> None:
     os.environ["PYTHONWARNINGS"] = "ignore:resource_tracker"  # it calls that freeing a leak
     warnings.filterwarnings("ignore", "Port .* is already in use")
     dask.config.set({**_SETTINGS, "temporary-directory": scratch})
+    security = security_from(Path(scratch))
     cluster = await LocalCluster(
         n_workers=workers,
         threads_per_worker=1,
         processes=True,
         host="127.0.0.1",
+        protocol="tls",
+        security=security,
         dashboard_address=_DASHBOARD,
         memory_limit=0,  # nothing here can be spilled, so a paused worker would never resume
         silence_logs=logging.CRITICAL,

@@ -10,6 +10,7 @@ import urllib.request
 
 import psutil
 import pytest
+from distributed import Client
 
 import cosegd
 from tests.engine.driving import Driver, contents, is_alive, wait_for
@@ -146,6 +147,13 @@ def test_a_local_job_stays_on_loopback_without_telemetry(photos, store, script, 
     assert (json.loads(summary)["described"], drivers_own) == (18, "['1', '1']")
     assert "images/s" in driver.stderr
     assert contents(store) == fresh(photos)
+
+
+def test_a_local_cluster_turns_away_whoever_lacks_its_certificate(client):
+    for address in (client.scheduler.address, *client.nthreads()):
+        assert address.startswith("tls://127.0.0.1:")
+    with pytest.raises(OSError):
+        Client(client.scheduler.address.replace("tls", "tcp"), timeout=0.5, set_as_default=False)
 
 
 def test_a_worker_killed_while_it_restarts_is_replaced(photos, store, script, fresh):
