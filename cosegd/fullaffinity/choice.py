@@ -14,8 +14,8 @@ PAIRS = np.triu_indices(_SAMPLES_A_SIDE**2, 1)
 
 # By the number of cues. `python -m benchmarks.segment fit` prints these from BSDS300's train split.
 _COEFFICIENTS = {
-    6: (0.32, 0.88, 1.21, -0.40, -0.13, -0.58),
-    7: (-0.2, 0.43, 1.34, 0.0, 0.0, -0.47, 1.42),
+    6: (0.29, 0.89, 1.23, -0.39, -0.13, -0.57),
+    7: (-0.59, 0.48, 1.34, 0.32, -0.06, -0.42, 1.42),
 }
 _LEANING = 0.15  # toward fewer regions: it costs no Rand index, and lowers VoI
 
