@@ -1,9 +1,9 @@
 """The segmenter's accuracy and cost. BSDS has images/<split> and groundTruth/<split> in it.
 
-    python -m benchmarks.segment job BSDS [--out DIR] [options of `cosegd segment`]
-    python -m benchmarks.segment solvers BSDS [--images 20]
-    python -m benchmarks.segment large
-    python -m benchmarks.segment fit BSDS [--descriptors]
+python -m benchmarks.segment job BSDS [--out DIR] [options of `cosegd segment`]
+python -m benchmarks.segment solvers BSDS [--images 20]
+python -m benchmarks.segment large
+python -m benchmarks.segment fit BSDS [--descriptors]
 """
 
 import argparse

@@ -90,6 +90,7 @@ def command(
     options = {name: rest.pop(name) for name in ("descriptors", "weights", "solver", "layers")}
     pixel = None if affinity is None else _pixel(affinity)
     build = partial(segmenter.build, list(map(_number, split_names(ks))), pixel=pixel, **options)
+    build(descriptors=False, weights=None)  # refuses a wrong K before any folder or download
     folder = Path(out or "").expanduser().resolve()
     request = Request(store=store or folder / _HIDDEN_STORE, only_named=bool(out), **rest)
     if out:
