@@ -87,6 +87,12 @@ def test_maps_inside_the_source_are_not_taken_for_photos(segment, photos):
         assert json.loads(segment("in --out in/maps --json").stdout)["images"] == 1
 
 
+def test_maps_may_go_beside_a_named_image_with_a_warning(segment, photos, tmp_path):
+    photos("a.jpg")
+    assert "now counts as output" in segment("a.jpg -k 2 --out .").stderr
+    assert written(tmp_path) == ["a.k2.png"]
+
+
 def test_a_store_keeps_layers_and_affinities(segment, photos, tmp_path):
     photos("in/a.png")
     segment("in -k 5 --layers --affinity 60,30 --store store")
