@@ -3,19 +3,21 @@
 The model is a few directions among the tokens, so applying it costs almost nothing.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from cosegd.coseg.appearance import pixel_seed
+from cosegd.coseg.backdrop import novelties
 from cosegd.coseg.refinement import smooth_along_edges
 from cosegd.regions.patches import unit
 from cosegd.regions.scene import Scene
 
 FEWEST_TO_JUDGE = 8  # images; in a smaller class every image is present
-PRESENT = 0.62  # of the class's usual likeness
+_USUAL = 0.6  # the quantile that stands for a usual image, though some of them are wrong
+PRESENT = 0.5  # of the class's usual likeness
 _BANK_IMAGES, _BANK_PATCHES = 24, 40
 P = dict(
     gate=4,
@@ -37,11 +39,9 @@ P = dict(
 
 @dataclass(frozen=True)
 class ClassModel:
-    """Each direction has a last element, which is added to its product with a token."""
-
-    cues: np.ndarray  # (cues, width + 1): each finds the whole object, with a halo
-    head: np.ndarray  # the share of a patch that is object
-    prototype: np.ndarray  # 1 on the most typical patches of a usual image
+    cues: np.ndarray  # (cues, width): each finds the whole object, with a halo
+    head: np.ndarray  # (width + 1,): slopes and intercept for the share of a patch that is object
+    prototype: np.ndarray  # gives 1 on a usual image's best patches; empty if there is no judging
 
     def extent(self, tokens: np.ndarray) -> np.ndarray:
         """About 0..1, reaching 1 in every image."""
@@ -49,35 +49,68 @@ class ClassModel:
 
     def cover(self, tokens: np.ndarray) -> np.ndarray:
         """About 0..1, free of the halo. A faint object is raised halfway to 1."""
-        shares = _along(tokens, self.head)
-        return shares / np.sqrt(np.clip(_peak(shares), 0.3, 1))
+        shares = tokens @ self.head[:-1] + self.head[-1]
+        return shares / float(np.clip(_peak(shares), 0.3, 1)) ** 0.5
 
     def likeness(self, tokens: np.ndarray) -> float:
-        return _peak(_along(tokens, self.prototype))
+        """How like the class the image is, where 1 is usual."""
+        return _peak(tokens @ self.prototype) if self.prototype.size else 1
 
 
-def fit(scenes: Sequence[Scene]) -> ClassModel:
-    mean = np.mean([scene.tokens.mean(axis=0) for scene in scenes], axis=0)
-    salient = np.append(np.mean([unit(s.attention @ s.tokens) for s in scenes], axis=0) - mean, 0)
-    common = list(_commonness(scenes, [scaled(_along(s.tokens, salient)) for s in scenes]))
-    typical = np.array(
-        [
-            unit(scene.attention * score.clip(1e-3, 1) ** P["gate"] @ scene.tokens)
-            for scene, score in zip(scenes, common, strict=True)
-        ]
-    )
-    prototype, weights = _prototype(scenes, typical, mean)
-    shared = np.append(weights @ typical / weights.sum() - mean, 0)
-    shown = [(s, c) for s, c, weight in zip(scenes, common, weights, strict=True) if weight > 0]
+def fit(sample: Sequence[Scene]) -> ClassModel:
+    pairs = zip(sample, novelties(sample), strict=True)
+    examples = [_Example(scene, new) for scene, new in pairs if new is not None]
+    mean = np.mean([scene.tokens.mean(axis=0) for scene in sample], axis=0)
 
-    sure = []
-    for scene, score in shown:
-        score = (score + scaled(_along(scene.tokens, shared))) / 2
-        rows = (score > P["hi"]) | (score < P["lo"])
-        sure.append((scene.tokens[rows], score[rows] > 0.5))
-    cues = np.array([salient, shared, _regression(sure, P["lam"])], np.float32)
-    outlined = [(s.tokens, _outline(s, _extent(s.tokens, cues))) for s, _ in shown]
-    return ClassModel(cues, _regression(outlined, P["hlam"] + P["hlam1"] / len(shown)), prototype)
+    salient = np.mean([each.attended(1) for each in examples], axis=0) - mean
+    _score_commonness(examples, salient)
+    typical = np.array([each.attended(each.common.clip(1e-3) ** P["gate"]) for each in examples])
+    belief = _belief(examples, typical - mean)
+    shared = np.average(typical, axis=0, weights=belief) - mean
+    believed = [each for each, weight in zip(examples, belief, strict=True) if weight > 0]
+
+    separating = _regression([each.sure_patches(shared) for each in believed], P["lam"])
+    cues = np.array([salient, shared, separating[:-1]], np.float32)
+    outlined = [(each.tokens, each.outline(cues)) for each in believed]
+    head = _regression(outlined, P["hlam"] + P["hlam1"] / len(believed))
+    return ClassModel(cues, head, _prototype(examples, cues[1]))
+
+
+class _Example:
+    """An image of the sample. Nothing of a repeated background is ever taken for the object."""
+
+    common: np.ndarray
+
+    def __init__(self, scene: Scene, novelty: np.ndarray) -> None:
+        self.scene, self.tokens, self.novelty = scene, scene.tokens, novelty
+
+    def score(self, direction: np.ndarray) -> np.ndarray:
+        return scaled(self.tokens @ direction.astype(np.float32)) * self.novelty
+
+    def attended(self, weights: np.ndarray | float) -> np.ndarray:
+        """The mean token under the class token's attention."""
+        return unit((self.scene.attention * self.novelty * weights) @ self.tokens)
+
+    def sure_patches(self, direction: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The tokens that are clearly object or clearly not, and which."""
+        score = (self.common + self.score(direction)) / 2
+        sure = (score > P["hi"]) | (score < P["lo"])
+        return self.tokens[sure], score[sure] > 0.5
+
+    def outline(self, cues: np.ndarray) -> np.ndarray:
+        """The share of each patch inside a quick mask, cut along the thumbnail's edges."""
+        scene = self.scene
+        seed = pixel_seed(
+            (_extent(self.tokens, cues) * self.novelty).reshape(scene.grid),
+            scene.textures,
+            scene.thumbnail,
+            cut=P["cut"],
+            texture_share=P["tex"],
+            colour_share=P["col"],
+            ridge_share=P["rho"],
+        )
+        inside = (smooth_along_edges(seed, scene.thumbnail, P["sm"], 4) > 0).astype(np.float32)
+        return cv2.resize(inside, scene.grid[::-1], interpolation=cv2.INTER_AREA).ravel()
 
 
 def scaled(scores: np.ndarray) -> np.ndarray:
@@ -93,78 +126,47 @@ def scaled(scores: np.ndarray) -> np.ndarray:
     return (scores - floor) / max(above[-1 - len(above) // 100], 0.8 * above[-1])
 
 
-def _along(tokens: np.ndarray, direction: np.ndarray) -> np.ndarray:
-    return tokens @ direction[:-1].astype(np.float32) + np.float32(direction[-1])
-
-
 def _peak(scores: np.ndarray) -> float:
     return float(np.sort(scores)[-4:].mean())
 
 
 def _extent(tokens: np.ndarray, cues: np.ndarray) -> np.ndarray:
-    return np.average([scaled(_along(tokens, cue)) for cue in cues], axis=0, weights=P["w"])
+    return np.average(
+        [scaled(scores) for scores in cues @ tokens.T], axis=0, weights=P["w"]
+    ).astype("f4")
 
 
-def _commonness(scenes: Sequence[Scene], scores: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
+def _score_commonness(examples: Sequence[_Example], salient: np.ndarray) -> None:
     """How well each patch is matched among the other images' salient ones.
 
     Only the worse half of those images counts: a rider is in all, and a horse in some.
     """
-    drawn = []
-    for scene, score in zip(scenes[:_BANK_IMAGES], scores, strict=False):
-        mass = np.cumsum(np.maximum(score - 0.4, 1e-6))
-        evenly = (np.arange(_BANK_PATCHES) + 0.5) / _BANK_PATCHES
-        drawn.append(scene.tokens[np.searchsorted(mass, evenly * mass[-1])])
+    drawn, evenly = [], (np.arange(_BANK_PATCHES) + 0.5) / _BANK_PATCHES
+    for each in examples[:_BANK_IMAGES]:
+        mass = np.cumsum(np.maximum(each.score(salient) - 0.4, 1e-6))
+        drawn.append(each.tokens[np.searchsorted(mass, evenly * mass[-1])])
     bank = np.concatenate(drawn)
-    for index, scene in enumerate(scenes):
-        best = (bank @ scene.tokens.T).reshape(len(drawn), _BANK_PATCHES, -1).max(axis=1)
+    for index, each in enumerate(examples):
+        best = (bank @ each.tokens.T).reshape(len(drawn), _BANK_PATCHES, -1).max(axis=1)
         if len(drawn) > max(1, index):
             best = np.delete(best, index, axis=0)
-        yield scaled(np.sort(best.T)[:, : -(-len(best) // 2)].mean(axis=1))
+        worse_half = np.sort(best.T)[:, : -(-len(best) // 2)]
+        each.common = scaled(worse_half.mean(axis=1)).clip(max=1) * each.novelty
 
 
-def _prototype(
-    scenes: Sequence[Scene], typical: np.ndarray, mean: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The direction that says whether the class is there, and how far each image is believed.
-
-    Each image is judged by the others alone, and then offers its patches that are most like them.
-    """
-    weights = np.ones(len(scenes), np.float32)
-    if len(scenes) < FEWEST_TO_JUDGE:
-        return np.append(np.zeros_like(mean), 1), weights
-    for _ in range(P["rounds"]):
-        others = (weights @ typical - weights[:, None] * typical) / (weights.sum() - weights)[
-            :, None
-        ]
-        scores = [s.tokens @ (o - P["pm"] * mean) for s, o in zip(scenes, others, strict=True)]
-        peaks = np.array([_peak(score) for score in scores], np.float32)
-        usual = max(np.quantile(peaks, 0.6), 1e-6)
-        weights = np.clip((peaks / usual - PRESENT) / (1 - PRESENT), 0, 1)
-        if np.count_nonzero(weights) < 2:  # nothing is shared, so nothing can be missing
-            return np.append(np.zeros_like(mean), 1), np.ones_like(weights)
-        best = [np.argsort(score, kind="stable")[-12:] for score in scores]
-        typical = unit(
-            np.array([s.tokens[b].sum(axis=0) for s, b in zip(scenes, best, strict=True)])
-        )
-    direction = weights @ typical / weights.sum() - P["pm"] * mean
-    usual = np.quantile([_peak(scene.tokens @ direction) for scene in scenes], 0.6)
-    return np.append(direction / max(usual, 1e-6), 0), weights
+def _belief(examples: Sequence[_Example], contrasts: np.ndarray) -> np.ndarray:
+    """How surely each image shows the class, in 0..1, judged by the other images alone."""
+    if len(examples) >= FEWEST_TO_JUDGE:
+        others = (contrasts.sum(axis=0) - contrasts) / (len(examples) - 1)
+        peaks = np.array([_peak(e.tokens @ o) for e, o in zip(examples, others, strict=True)])
+        if (usual := np.quantile(peaks, _USUAL)) > 0:
+            return np.clip((peaks / usual - PRESENT) / 0.3, 0, 1)
+    return np.ones(len(examples))
 
 
-def _outline(scene: Scene, extent: np.ndarray) -> np.ndarray:
-    """The share of each patch inside a quick mask, cut along the thumbnail's edges."""
-    seed = pixel_seed(
-        extent.reshape(scene.grid),
-        scene.textures,
-        scene.thumbnail,
-        cut=P["cut"],
-        texture_share=P["tex"],
-        colour_share=P["col"],
-        ridge_share=P["rho"],
-    )
-    inside = (smooth_along_edges(seed, scene.thumbnail, P["sm"], 4) > 0).astype(np.float32)
-    return cv2.resize(inside, scene.grid[::-1], interpolation=cv2.INTER_AREA).ravel()
+def _prototype(examples: Sequence[_Example], shared: np.ndarray) -> np.ndarray:
+    usual = np.quantile([_peak(each.tokens @ shared) for each in examples], _USUAL)
+    return shared / usual if len(examples) >= FEWEST_TO_JUDGE and usual > 0 else np.empty(0, "f4")
 
 
 def _regression(examples: Sequence[tuple[np.ndarray, np.ndarray]], penalty: float) -> np.ndarray:

@@ -48,8 +48,7 @@ def ward_layers(
             renamed = np.cumsum(stays) - 1
             renamed[gone] = renamed[kept]
             means, areas, region_of = means[stays], areas[stays], renamed[region_of]
-            low, high = np.sort([renamed[first], renamed[second]], axis=0)
-            first, second = np.divmod(np.unique((low * len(areas) + high)[low < high]), len(areas))
+            first, second = _distinct_pairs(renamed[first], renamed[second], len(areas))
         if region_of is not layers[-1]:
             layers.append(region_of)
     return np.array(layers)
@@ -65,4 +64,9 @@ def _mutual_choices(
     np.minimum.at(best, first[order], ranks)
     np.minimum.at(best, second[order], ranks)
     mutual = (best[first[order]] == ranks) & (best[second[order]] == ranks)
-    return order[mutual & (ranks <= np.median(best))]
+    return order[mutual & (ranks <= np.sort(best)[regions // 2])]
+
+
+def _distinct_pairs(a: np.ndarray, b: np.ndarray, regions: int) -> tuple[np.ndarray, np.ndarray]:
+    codes = np.sort((np.minimum(a, b) * regions + np.maximum(a, b))[a != b])
+    return np.divmod(codes[np.diff(codes, prepend=-1) > 0], regions)
