@@ -1,7 +1,7 @@
 """The segmenter's accuracy and cost. BSDS has images/<split> and groundTruth/<split> in it.
 
 python -m benchmarks.segment job BSDS [--out DIR] [options of `cosegd segment`]
-python -m benchmarks.segment solvers BSDS [--images 20]
+python -m benchmarks.segment solvers BSDS [--split val] [--images 20]
 python -m benchmarks.segment large
 python -m benchmarks.segment fit BSDS [--descriptors]
 """
@@ -64,12 +64,12 @@ def _split(bsds: Path, name: str) -> Iterator[tuple[Picture, list[np.ndarray]]]:
         yield picture, read_segmentations(truth, picture.shape)
 
 
-def solvers(bsds: Path, images: int) -> dict[str, object]:
-    """Each solver from the over-segmentations to 14 maps, on the first images of the val split."""
+def solvers(bsds: Path, split: str, images: int) -> dict[str, object]:
+    """Each solver from the over-segmentations to 14 maps, on the first images of a split."""
     recipes = {solver: segmenter.build(KS, solver=solver) for solver in segmenter.SOLVERS}
     rows: dict[str, list[list[float]]] = {solver: [] for solver in recipes}
     cosegd.segment(data.coffee(), 2)  # loads the compiled code before the clock starts
-    for picture, truths in islice(_split(bsds, "val"), images):
+    for picture, truths in islice(_split(bsds, split), images):
         description, humans = recipes["exact"].describe(picture), list(map(Partition, truths))
         for solver, recipe in recipes.items():
             started = time.process_time()
@@ -108,6 +108,7 @@ def main() -> None:
     for name in ("job", "solvers", "fit"):
         mode[name].add_argument("bsds", type=Path)
     mode["job"].add_argument("--out", type=Path)
+    mode["solvers"].add_argument("--split", default="val")
     mode["solvers"].add_argument("--images", type=int, default=20)
     mode["fit"].add_argument("--descriptors", action="store_true")
     given, options = parser.parse_known_args()
@@ -116,7 +117,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, threadpool_limits(1):
         runs = {
             "job": lambda: job(given.bsds, given.out or Path(scratch), options),
-            "solvers": lambda: solvers(given.bsds, given.images),
+            "solvers": lambda: solvers(given.bsds, given.split, given.images),
             "large": lambda: large(Path(scratch), options),
             "fit": lambda: fit(given.bsds, given.descriptors),
         }
