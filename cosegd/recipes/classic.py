@@ -23,7 +23,7 @@ _PULL = 4  # mu, where M is a region's share of the image
 _LEAST_AREA = 0.004  # in M: eq. 2 gives a tiny object edges as strong as any, which would erase it
 _SEED_SLOPE = 0.8
 _SEED_LEVEL = 0.3  # the standardised prior at which a seed turns positive
-_VOTE_WEIGHT = 1.5
+_VOTE_WEIGHT = 0.7
 _VOTE_SHARPNESS = 3
 _PIXEL_SHARE = 0.3
 _SURE, _POSSIBLE = 0.3, -0.1  # confidence is the area above one score over that above the other
@@ -34,7 +34,7 @@ class Classic(Weightless):
     name = "classic"
 
     def solve_settings(self) -> dict[str, Any]:
-        return {"version": 1, "group_size": self.group_size}
+        return {"version": 2, "group_size": self.group_size}
 
     def solve(self, members: Sequence[Member], model: Arrays) -> Iterator[Outcome]:
         images = [Regions.from_arrays(each.description, model["region_words"]) for each in members]
