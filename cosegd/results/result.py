@@ -85,7 +85,7 @@ class Result:
     @property
     def parts(self) -> np.ndarray:
         """Labels that are shared across the group."""
-        return self._map("parts", "has no parts: they come from a run with --parts")
+        return self._map("parts", "has no parts: name a run that had --parts, with --run")
 
     @property
     def map_names(self) -> list[str]:
