@@ -16,25 +16,13 @@ from cosegd.regions.patches import unit
 from cosegd.regions.scene import Scene
 
 FEWEST_TO_JUDGE = 8  # images; in a smaller class every image is present
-_USUAL = 0.6  # the quantile that stands for a usual image, though some of them are wrong
-PRESENT = 0.5  # of the class's usual likeness
+PRESENT = 0.5  # of a usual image's likeness to its class
+_USUAL = 0.6  # the quantile that stands for a usual image, though some images are wrong
 _BANK_IMAGES, _BANK_PATCHES = 24, 40
-P = dict(
-    gate=4,
-    hi=0.8,
-    lo=0.3,
-    lam=1e-3,
-    cut=0.55,
-    tex=0.5,
-    col=0.14,
-    rho=0.35,
-    hlam=3e-5,
-    hlam1=1e-3,
-    w=(1, 1, 1),
-    sm=300,
-    pm=0.5,
-    rounds=3,
-)
+_COMMONNESS_POWER = 4
+_SURE_BACKGROUND, _SURE_OBJECT = 0.3, 0.8
+_PENALTY = 1e-3  # of the regressions. The head's falls with the images that it sees, to:
+_LEAST_PENALTY = 2e-5
 
 
 @dataclass(frozen=True)
@@ -58,22 +46,25 @@ class ClassModel:
 
 
 def fit(sample: Sequence[Scene]) -> ClassModel:
+    """From what draws attention, to what of that is common, to a head trained on its outlines."""
     pairs = zip(sample, novelties(sample), strict=True)
     examples = [_Example(scene, new) for scene, new in pairs if new is not None]
     mean = np.mean([scene.tokens.mean(axis=0) for scene in sample], axis=0)
 
     salient = np.mean([each.attended(1) for each in examples], axis=0) - mean
     _score_commonness(examples, salient)
-    typical = np.array([each.attended(each.common.clip(1e-3) ** P["gate"]) for each in examples])
+    typical = np.array(
+        [each.attended(each.common.clip(1e-3) ** _COMMONNESS_POWER) for each in examples]
+    )
     belief = _belief(examples, typical - mean)
     shared = np.average(typical, axis=0, weights=belief) - mean
     believed = [each for each, weight in zip(examples, belief, strict=True) if weight > 0]
 
-    separating = _regression([each.sure_patches(shared) for each in believed], P["lam"])
-    cues = np.array([salient, shared, separating[:-1]], np.float32)
+    separating = _regression([each.sure_patches(shared) for each in believed], _PENALTY)
+    cues = np.array([shared, separating[:-1]], np.float32)
     outlined = [(each.tokens, each.outline(cues)) for each in believed]
-    head = _regression(outlined, P["hlam"] + P["hlam1"] / len(believed))
-    return ClassModel(cues, head, _prototype(examples, cues[1]))
+    head = _regression(outlined, _LEAST_PENALTY + _PENALTY / len(believed))
+    return ClassModel(cues, head, _prototype(examples, cues[0]))
 
 
 class _Example:
@@ -94,7 +85,7 @@ class _Example:
     def sure_patches(self, direction: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The tokens that are clearly object or clearly not, and which."""
         score = (self.common + self.score(direction)) / 2
-        sure = (score > P["hi"]) | (score < P["lo"])
+        sure = (score > _SURE_OBJECT) | (score < _SURE_BACKGROUND)
         return self.tokens[sure], score[sure] > 0.5
 
     def outline(self, cues: np.ndarray) -> np.ndarray:
@@ -104,12 +95,12 @@ class _Example:
             (_extent(self.tokens, cues) * self.novelty).reshape(scene.grid),
             scene.textures,
             scene.thumbnail,
-            cut=P["cut"],
-            texture_share=P["tex"],
-            colour_share=P["col"],
-            ridge_share=P["rho"],
+            cut=0.5,
+            texture_share=0.7,
+            colour_share=0.14,
+            ridge_share=0.6,
         )
-        inside = (smooth_along_edges(seed, scene.thumbnail, P["sm"], 4) > 0).astype(np.float32)
+        inside = (smooth_along_edges(seed, scene.thumbnail, 1000, 4) > 0).astype(np.float32)
         return cv2.resize(inside, scene.grid[::-1], interpolation=cv2.INTER_AREA).ravel()
 
 
@@ -131,9 +122,7 @@ def _peak(scores: np.ndarray) -> float:
 
 
 def _extent(tokens: np.ndarray, cues: np.ndarray) -> np.ndarray:
-    return np.average(
-        [scaled(scores) for scores in cues @ tokens.T], axis=0, weights=P["w"]
-    ).astype("f4")
+    return np.mean([scaled(scores) for scores in cues @ tokens.T], axis=0)
 
 
 def _score_commonness(examples: Sequence[_Example], salient: np.ndarray) -> None:

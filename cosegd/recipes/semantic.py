@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -15,6 +15,8 @@ from cosegd.backbone.weights import SMALL
 from cosegd.coseg import class_model
 from cosegd.coseg.appearance import pixel_seed
 from cosegd.coseg.class_model import PRESENT, ClassModel
+from cosegd.coseg.closer import box_around, mirrored_crop
+from cosegd.coseg.confidence import confidence
 from cosegd.coseg.limbs import trace_limbs
 from cosegd.coseg.links import mutual_links
 from cosegd.coseg.refinement import enlarged, full_size_mask, smooth_along_edges
@@ -23,34 +25,49 @@ from cosegd.datasets.picture import Picture
 from cosegd.errors import UsageError
 from cosegd.recipes import Options
 from cosegd.recipes.base import Arrays, Member, Outcome, Recipe
-from cosegd.regions.scene import Scene, describe
+from cosegd.regions.patches import restored, unit
+from cosegd.regions.scene import Scene, describe, textures_of
+
+_LINKED_LAYER = 2
+_CLOSER_SHARE = 0.8  # of the second look, against the first
+_LEAST_PEAK = 0.3  # how far above the cut an image's best pixel always is
 
 
 @dataclass(frozen=True)
 class Describing:
     patches: int = 640
-    side: int = 256  # of the hierarchy, in pixels
+    side: int = 256  # pixels
     leaves: int = 600
 
 
 @dataclass(frozen=True)
 class Solving:
     side: int = 400  # of the refinement, in pixels
-    cut: float = 0.42
+    cut: float = 0.41  # the share of a patch at which its seed is 0
     texture_share: float = 0.2
     colour_share: float = 0.1
+    closer_patches: int = 0  # of a second look at the object
     pull: float = 0.1  # mu
-    link_strength: float = 10  # R, against mu M
-    graph_share: float = 0.5  # of the solution x, against the pixels' own seed
-    smoothing: float = 500
+    link_strength: float = 10  # of R, against mu M
+    graph_share: float = 0.45  # of the solution x, against the pixels' own seed
+    smoothing: float = 400
     limbs: bool = True
 
 
 PRESETS = {
-    "fast": (Describing(300, 160, 300), Solving(side=256, smoothing=200)),
+    "fast": (Describing(340, 160, 300), Solving(side=256, cut=0.43, smoothing=300)),
     "default": (Describing(), Solving()),
-    "best": (Describing(1300, 400, 1200), Solving(side=500)),
+    "best": (Describing(), Solving(500, 0.44, closer_patches=1400, graph_share=0.3, smoothing=300)),
 }
+
+
+class _Image(NamedTuple):
+    scene: Scene
+    shape: tuple[int, int]  # the full size
+    rgb: np.ndarray  # at the refinement's size
+    seed: np.ndarray  # y, at that size
+    extent: np.ndarray  # on the patches
+    present: bool
 
 
 @dataclass(frozen=True)
@@ -69,7 +86,7 @@ class Semantic(Recipe):
         return {"version": 2, **backbone, **asdict(self.describing)}
 
     def solve_settings(self) -> dict[str, Any]:
-        return {"version": 2, "group_size": self.group_size, **asdict(self.solving)}
+        return {"version": 3, "group_size": self.group_size, **asdict(self.solving)}
 
     def files(self) -> tuple[Path, ...]:
         return (self.backbone.graph,)
@@ -82,49 +99,74 @@ class Semantic(Recipe):
         return asdict(class_model.fit([Scene(arrays) for arrays in sample.values()]))
 
     def solve(self, members: Sequence[Member], model: Arrays) -> Iterator[Outcome]:
-        S, learnt = self.solving, ClassModel(**model)
-        scenes = [Scene(member.description) for member in members]
-        pictures = [member.picture() for member in members]
-        rgbs = [picture.fitted(S.side) for picture in pictures]
-        seeds = [
-            pixel_seed(
-                learnt.cover(s.tokens).reshape(s.grid),
-                s.textures,
-                rgb,
-                cut=S.cut,
-                texture_share=S.texture_share,
-                colour_share=S.colour_share,
-            )
-            for s, rgb in zip(scenes, rgbs, strict=True)
-        ]
-        blocks = [self._block(scene, seed) for scene, seed in zip(scenes, seeds, strict=True)]
-        solved = solve_seeded(blocks, self._links(scenes, blocks))
-        for scene, picture, rgb, seed, x in zip(scenes, pictures, rgbs, seeds, solved, strict=True):
-            regional = enlarged(x.astype(np.float32)[scene.hierarchy.leaves], rgb.shape)
-            score = smooth_along_edges(seed + S.graph_share * (regional - seed), rgb, S.smoothing)
-            extent = learnt.extent(scene.tokens).reshape(scene.grid)
-            confidence = float((score > 0.3).sum() / max(1, (score > -0.3).sum()))
-            if S.limbs:
-                score[trace_limbs(score > 0, extent, rgb)] = 0.5
-            present = learnt.likeness(scene.tokens) >= PRESENT
-            yield Outcome({"mask": full_size_mask(score, picture.shape)}, confidence, present)
+        learnt = ClassModel(**model)
+        images = [self._seeded(member, learnt) for member in members]
+        blocks = [self._block(image) for image in images]
+        solutions = solve_seeded(blocks, self._links(images, blocks))
+        for image, x in zip(images, solutions, strict=True):
+            score = self._refined(image, x)
+            trust = confidence(image.extent, score) if image.present else 0
+            if self.solving.limbs:
+                score[trace_limbs(score > 0, image.extent, image.rgb)] = 0.5
+            yield Outcome({"mask": full_size_mask(score, image.shape)}, trust, image.present)
 
-    def _block(self, scene: Scene, seed: np.ndarray) -> Block:
-        hierarchy = scene.hierarchy
-        pull = self.solving.pull * hierarchy.areas * hierarchy.leaf_count / hierarchy.leaves.size
-        y = hierarchy.means(enlarged(seed, hierarchy.leaves.shape))
-        return Block(scene.affinity, hierarchy.constraints(), pull, y)
+    def _seeded(self, member: Member, learnt: ClassModel) -> _Image:
+        scene, picture = Scene(member.description), member.picture()
+        rgb = picture.fitted(self.solving.side)
+        cover = learnt.cover(scene.tokens).reshape(scene.grid)
+        seed = self._seed(cover, scene.textures, rgb)
+        present = learnt.likeness(scene.tokens) >= PRESENT
+        if all(np.ptp(channel) == 0 for channel in cv2.split(rgb)):
+            seed[:] = -1  # one colour shows nothing, though position makes its tokens differ
+        elif self.solving.closer_patches:
+            box = box_around(cover, rgb.shape)
+            crop = mirrored_crop(picture, box, rgb.shape)
+            seed[box] += _CLOSER_SHARE * (self._closer_seed(crop, rgb[box], learnt) - seed[box])
+        extent = learnt.extent(scene.tokens).reshape(scene.grid)
+        return _Image(scene, picture.shape, rgb, seed, extent, present)
 
-    def _links(self, scenes: Sequence[Scene], blocks: Sequence[Block]) -> sparse.csr_array:
+    def _closer_seed(self, mirrored: Picture, rgb: np.ndarray, learnt: ClassModel) -> np.ndarray:
+        tokens = tokens_of(self.backbone.graph, mirrored, self.solving.closer_patches)
+        patches, textures = unit(tokens.patches[:, ::-1]), textures_of(tokens)[:, ::-1]
+        cover = learnt.cover(np.concatenate(patches)).reshape(patches.shape[:2])
+        return self._seed(cover, restored(textures), rgb)
+
+    def _seed(self, cover: np.ndarray, textures: np.ndarray, rgb: np.ndarray) -> np.ndarray:
+        return pixel_seed(
+            cover,
+            textures,
+            rgb,
+            cut=self.solving.cut,
+            texture_share=self.solving.texture_share,
+            colour_share=self.solving.colour_share,
+        )
+
+    def _block(self, image: _Image) -> Block:
+        hierarchy = image.scene.hierarchy
+        mass = hierarchy.areas * hierarchy.leaf_count / hierarchy.leaves.size
+        y = hierarchy.means(enlarged(image.seed, hierarchy.leaves.shape))
+        return Block(image.scene.affinity, hierarchy.constraints(), self.solving.pull * mass, y)
+
+    def _links(self, images: Sequence[_Image], blocks: Sequence[Block]) -> sparse.csr_array:
         descriptors, weights, firsts, size = [], [], [], 0
-        for scene, block in zip(scenes, blocks, strict=True):
-            layer = min(2, len(scene.hierarchy.layers) - 1)
-            regions = scene.hierarchy.layer(layer)
-            descriptors.append(scene.descriptors(layer))
-            weights.append(self.solving.link_strength * block.pull[regions])
-            firsts.append(size + regions.start)
+        for image, block in zip(images, blocks, strict=True):
+            if image.present and len(images) > 1:
+                layer = min(_LINKED_LAYER, len(image.scene.hierarchy.layers) - 1)
+                regions = image.scene.hierarchy.layer(layer)
+                descriptors.append(image.scene.descriptors(layer))
+                weights.append(self.solving.link_strength * block.pull[regions])
+                firsts.append(size + regions.start)
             size += len(block.seed)
         return mutual_links(descriptors, weights, firsts, size)
+
+    def _refined(self, image: _Image, x: np.ndarray) -> np.ndarray:
+        """Positive on the object. An object that smoothing would drown keeps its strongest part."""
+        regional = enlarged(x.astype(np.float32)[image.scene.hierarchy.leaves], image.rgb.shape)
+        score = image.seed + self.solving.graph_share * (regional - image.seed)
+        score = smooth_along_edges(score, image.rgb, self.solving.smoothing)
+        if image.seed.max() > 0 and (peak := score.max()) < _LEAST_PEAK:
+            score = (score + 1) * (1 + _LEAST_PEAK) / (peak + 1) - 1
+        return score
 
 
 def build(options: Options) -> Recipe:

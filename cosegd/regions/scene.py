@@ -27,7 +27,7 @@ _JPEG = [
 def describe(tokens: Tokens, rgb: np.ndarray, leaf_count: int) -> dict[str, np.ndarray]:
     """The arrays of a Scene. The hierarchy has the size of `rgb`."""
     rows, columns = tokens.patches.shape[:2]
-    textures = quantised(principal(tokens.middle, _TEXTURE_WIDTH))
+    textures = textures_of(tokens)
     lab = cv2.cvtColor(rgb * np.float32(1 / 255), cv2.COLOR_RGB2Lab)
     leaves = superpixels(lab, leaf_count)
     colours, borders = label_means(leaves, lab), shared_borders(leaves)
@@ -48,6 +48,10 @@ def describe(tokens: Tokens, rgb: np.ndarray, leaf_count: int) -> dict[str, np.n
         "affinity_weights": W.data.astype(np.float16),
         "summary": unit(tokens.whole).astype(np.float16),
     }
+
+
+def textures_of(tokens: Tokens) -> np.ndarray:
+    return quantised(principal(tokens.middle, _TEXTURE_WIDTH))
 
 
 def _colour_affinity(

@@ -1,0 +1,17 @@
+"""How far to trust a mask: how little it depends on where the cuts are put."""
+
+import numpy as np
+
+
+def confidence(extent: np.ndarray, score: np.ndarray) -> float:
+    """In 0..1. `extent` is the patches' score in 0..1, and `score` the pixels' in -1..1.
+
+    The first is unsteady where it is unclear what the object is, and the second where its edge is.
+    """
+    if not (score > 0).any():
+        return 0
+    return (_stability(extent, 0.3, 0.7) + _stability(score, -0.3, 0.3)) / 2
+
+
+def _stability(values: np.ndarray, low: float, high: float) -> float:
+    return float(np.count_nonzero(values > high) / max(1, np.count_nonzero(values > low)))
