@@ -12,10 +12,10 @@ from scipy.sparse.csgraph import dijkstra
 from cosegd.coseg.appearance import ridges
 from cosegd.coseg.refinement import enlarged
 
-_BACKGROUND = 0.3  # the score below which no path goes
+_BACKGROUND = 0.22  # the score below which no path goes
 _WIDEST = 5  # patches, with the halo
 _FAINT = 15  # the RGB distance from the background at which a pixel is half believed
-_TOLL = 0.25  # the evidence that a path must keep up to be worth going on
+_TOLL = 0.19  # the evidence that a path must keep up to be worth going on
 _WORTH = 0.5  # what it must gather beyond that, in evidence times patches of length
 _MOST = 12
 _STEPS = np.array([(dy, dx) for dy in (-1, 0, 1) for dx in (-1, 0, 1) if dy or dx])
