@@ -119,3 +119,11 @@ def test_accuracy_on_photographs(shared, descriptors, pri, voi):
     found = np.mean(best, axis=0)
     assert found[0] > pri and found[1] < voi
     assert np.mean(auto) > pri - 0.03
+
+
+@pytest.mark.parametrize("pattern", [np.bitwise_and, np.bitwise_xor], ids=["dots", "chessboard"])
+def test_repeated_eigenvalues_give_repeatable_labels(pattern):
+    image = (pattern(*np.indices((120, 120)) // 4 % 2) * 255).astype(np.uint8)
+    first, second = (cosegd.segment(image, [2, 40, "auto"]) for _ in range(2))
+    assert np.array_equal(first, second)
+    assert [len(np.unique(labels)) for labels in first[:2]] == [2, 40]
