@@ -1,0 +1,165 @@
+"""The default recipe, whole, with the real backbone."""
+
+import io
+
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+from skimage import data
+
+import cosegd
+from benchmarks.backdrops import frames
+from cosegd.datasets.composed import compose
+from cosegd.datasets.decoding import decode, from_array
+from cosegd.errors import UsageError
+from cosegd.recipes import Options, build
+from cosegd.recipes.in_memory import solve_class
+from cosegd.results.metrics import jaccard
+from cosegd.store.batches import pack
+
+
+def recipe(preset=None):
+    return build("semantic", Options(preset=preset))
+
+
+def described(images, preset=None):
+    pictures = {f"{n:02}": from_array(image, 500) for n, image in enumerate(images)}
+    return {key: recipe(preset).describe(each) for key, each in pictures.items()}, pictures
+
+
+def outcomes(descriptions, pictures, preset=None):
+    found = dict(solve_class(recipe(preset), descriptions, pictures))
+    return [found[key] for key in sorted(found)]
+
+
+def overlaps(found, truths):
+    return [jaccard(o.maps["mask"], true) for o, true in zip(found, truths, strict=True)]
+
+
+@pytest.fixture(scope="module")
+def cats():
+    composed = list(compose(["cat"], 8))
+    return composed, *described([each.rgb for each in composed])
+
+
+def test_the_masks_are_accurate_and_the_descriptions_small(cats):
+    composed, descriptions, pictures = cats
+    found = outcomes(descriptions, pictures)
+    assert min(overlaps(found, [each.mask for each in composed])) > 0.9
+    assert all(each.present and 0.6 < each.confidence <= 1 for each in found)
+    assert len(pack(descriptions)) / len(descriptions) < 190_000
+
+
+def test_the_best_preset_reuses_the_descriptions(cats):
+    composed, descriptions, pictures = cats
+    assert recipe("best").describe_settings() == recipe().describe_settings()
+    found = outcomes({"00": descriptions["00"]}, pictures, "best")
+    assert overlaps(found, [composed[0].mask])[0] > 0.9
+
+
+@pytest.mark.parametrize(("name", "least"), [("voc/images/mbike", 0.7), ("msrc/images/cow", 0.8)])
+def test_accuracy_on_real_photographs(shared, name, least):
+    files = sorted((shared / "data" / name).iterdir())[:10]
+    masks = cosegd.cosegment([Image.open(file) for file in files])
+    truths = shared / "data" / name.replace("images", "masks")
+    true = [np.asarray(Image.open(truths / f"{file.stem}.png").convert("L")) > 0 for file in files]
+    assert np.mean(list(map(jaccard, masks, true))) > least
+
+
+def test_a_wrong_photo_is_absent_unless_the_class_is_too_small_to_judge(cats):
+    _, descriptions, pictures = cats
+    wrong, shown = described([data.rocket(), data.coffee()])
+    descriptions = {**descriptions, "x": wrong["00"], "y": wrong["01"]}
+    pictures = {**pictures, "x": shown["00"], "y": shown["01"]}
+    found = outcomes(descriptions, pictures)
+    assert [each.present for each in found] == [True] * 8 + [False] * 2
+    assert found[-1].maps["mask"].any() and found[-1].confidence == 0
+    few = {key: descriptions[key] for key in ("00", "01", "02", "y")}
+    assert all(each.present for each in outcomes(few, pictures))
+
+
+def test_the_mask_follows_the_class_where_two_objects_share_a_photo(cats):
+    composed, descriptions, pictures = cats
+    cups = list(compose(["cup"], 3))
+    both = described([np.hstack([composed[7].rgb, cups[2].rgb])])
+    nothing = np.zeros_like(cups[2].mask)
+    for others, true in (
+        ((dict(list(descriptions.items())[:4]), pictures), np.hstack([composed[7].mask, nothing])),
+        (described([cup.rgb for cup in cups[:2]]), np.hstack([nothing, cups[2].mask])),
+    ):
+        found = outcomes({**others[0], "z": both[0]["00"]}, {**others[1], "z": both[1]["00"]})
+        assert jaccard(found[-1].maps["mask"], true) > 0.8
+
+
+def test_a_fixed_cameras_scene_is_not_the_object(cats):
+    objects = [(each.rgb, each.mask) for each in cats[0]]
+    images, truths = zip(*frames(data.coffee(), objects, seed=0), strict=True)
+    found = outcomes(*described(images, "fast"), "fast")
+    assert np.mean(overlaps(found[:8], truths[:8])) > 0.75
+    assert [each.present for each in found] == [True] * 8 + [False] * 3
+
+
+def test_an_object_under_one_percent_does_not_flood_its_image():
+    images, truths = [], []
+    for n, photo in enumerate((data.grass(), data.gravel(), data.moon())):
+        image, true = np.dstack([photo[:384]] * 3), np.zeros((384, 512), bool)
+        place = np.s_[60 + 90 * n :, 80 + 130 * n :]
+        image[place][:36, :48] = Image.fromarray(data.chelsea()[:, 20:400]).resize((48, 36))
+        true[place][:36, :48] = True
+        images.append(image), truths.append(true)
+    assert truths[0].mean() < 0.01
+    assert min(map(jaccard, cosegd.cosegment(images), truths)) > 0.6
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 3), (1, 700, 3), (3000, 2, 3), (9, 13)])
+def test_any_shape_gets_a_mask(shape):
+    image = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    (mask,) = cosegd.cosegment([image], preset="best" if shape[0] == 3000 else "fast")
+    assert mask.shape == shape[:2] and mask.dtype == bool
+
+
+def test_one_colour_has_no_object():
+    flat = [np.full((40, 60, 3), 25 * n, np.uint8) for n in range(8)]
+    assert not np.any(cosegd.cosegment(flat, preset="fast"))
+    assert cosegd.cosegment([]) == []
+
+
+def test_order_and_copies_change_no_mask(cats):
+    a, b, c = (each.rgb for each in cats[0][:3])
+    masks = cosegd.cosegment([a, b, c], preset="fast")
+    again = cosegd.cosegment([c, a, a.copy(), b], preset="fast")
+    assert np.array_equal(again, [masks[n] for n in (2, 0, 0, 1)])
+
+
+def test_every_form_of_a_picture_gives_its_mask(cats):
+    def mask(image, kind, **options):
+        image.save(file := io.BytesIO(), kind, **options)
+        picture = decode(file.getvalue(), 500)
+        description = recipe("fast").describe(picture)
+        return outcomes({"a": description}, {"a": picture}, "fast")[0].maps["mask"]
+
+    clean = Image.fromarray(cats[0][0].rgb)
+    grey = ImageOps.grayscale(clean)
+    (exif := Image.Exif())[0x0112] = 6
+    expected = mask(clean, "PNG")
+    assert np.array_equal(mask(clean.rotate(90, expand=True), "PNG", exif=exif), expected)
+    assert np.array_equal(mask(clean.convert("RGBA"), "WEBP", lossless=True), expected)
+    assert jaccard(mask(clean.convert("CMYK"), "JPEG", quality=95), expected) > 0.97
+    assert jaccard(mask(clean.quantize(), "GIF"), expected) > 0.95
+    deep = Image.fromarray(np.asarray(grey).astype(np.uint16) * 257)
+    assert np.array_equal(mask(deep, "TIFF"), in_grey := mask(grey, "PNG"))
+    assert jaccard(in_grey, expected) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("images", "options", "message"),
+    [
+        ("photos", {}, "reads a folder"),
+        (np.zeros((9, 9, 3)), {}, r"pass \[image\]"),
+        ([np.zeros(4)], {}, "image 0"),
+        ([], {"preset": "quick"}, "fast, default, best"),
+    ],
+)
+def test_a_wrong_call_says_what_to_do(images, options, message):
+    with pytest.raises(UsageError, match=message):
+        cosegd.cosegment(images, **options)
