@@ -37,10 +37,10 @@ def _twins(scenes: Sequence[Scene]) -> dict[int, np.ndarray]:
     for grid in {scene.grid for scene in scenes}:
         alike = np.flatnonzero([scene.grid == grid for scene in scenes])
         places = np.arange(_PROBES) * 0.618034 % 1 * np.prod(grid)
-        probes = np.stack([scenes[i].tokens[places.astype(int)] for i in alike], axis=1)
+        probes = np.stack([scenes[i].tokens[places.astype(int)] for i in alike.tolist()], axis=1)
         matching = np.mean(probes @ probes.swapaxes(1, 2) > _SAME, axis=0) >= 0.5
         np.fill_diagonal(matching, False)
-        for i, row in zip(alike, matching, strict=True):
+        for i, row in zip(alike.tolist(), matching, strict=True):
             if row.sum() >= _FEWEST_TWINS:
                 twins[i] = alike[row]
     return twins

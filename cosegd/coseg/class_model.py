@@ -161,9 +161,10 @@ def _prototype(examples: Sequence[_Example], shared: np.ndarray) -> np.ndarray:
 def _regression(examples: Sequence[tuple[np.ndarray, np.ndarray]], penalty: float) -> np.ndarray:
     """Ridge regression with a free intercept, from each image's tokens and targets."""
     count = max(1, sum(len(targets) for _, targets in examples))
-    mean = sum(tokens.sum(axis=0) for tokens, _ in examples) / count
+    mean = np.sum([tokens.sum(axis=0) for tokens, _ in examples], axis=0) / count
     level = sum(targets.sum() for _, targets in examples) / count
-    gram = sum(tokens.T @ tokens for tokens, _ in examples) / count - np.outer(mean, mean)
+    gram = penalty * np.eye(len(mean)) - np.outer(mean, mean)
+    gram += sum(tokens.T @ tokens for tokens, _ in examples) / count
     moment = sum(targets.astype(np.float32) @ tokens for tokens, targets in examples) / count
-    slope = np.linalg.solve(gram + penalty * np.eye(len(mean)), moment - level * mean)
+    slope = np.linalg.solve(gram, moment - level * mean)
     return np.append(slope, level - slope @ mean).astype(np.float32)

@@ -13,11 +13,11 @@ def box_around(cover: np.ndarray, shape: tuple[int, ...]) -> tuple[slice, ...]:
     """The rows and columns, in an image of `shape`, around the patches that may be object."""
     found = cover >= min(_FOUND, cover.max() - 0.1)
     box = []
-    for along, pixels in zip((found.any(axis=1), found.any(axis=0)), shape, strict=False):
-        start, stop = np.flatnonzero(along)[[0, -1]] + (0, 1)
+    for places, patches, pixels in zip(np.nonzero(found), cover.shape, shape, strict=False):
+        start, stop = places.min(), places.max() + 1
         side = stop - start
-        margin = max(_LEAST_MARGIN, _MARGIN * side, (_LEAST_SIDE * len(along) - side) / 2)
-        box.append(_scaled(start - margin, stop + margin, pixels, len(along)))
+        margin = max(_LEAST_MARGIN, _MARGIN * side, (_LEAST_SIDE * patches - side) / 2)
+        box.append(_scaled(start - margin, stop + margin, pixels, patches))
     return tuple(box)
 
 

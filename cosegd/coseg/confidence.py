@@ -14,4 +14,4 @@ def confidence(extent: np.ndarray, score: np.ndarray) -> float:
 
 
 def _stability(values: np.ndarray, low: float, high: float) -> float:
-    return float(np.count_nonzero(values > high) / max(1, np.count_nonzero(values > low)))
+    return float(np.count_nonzero(values > high) / (np.count_nonzero(values > low) or 1))

@@ -72,7 +72,7 @@ def solve_class(
 
 def _is_one_array(images: object) -> bool:
     """A stack of images is fine, but the rows of one image must not pass for images."""
-    shape = getattr(images, "shape", ())
+    shape: tuple[int, ...] = getattr(images, "shape", ())
     return len(shape) == 2 or (len(shape) == 3 and shape[2] <= 4)
 
 

@@ -19,7 +19,7 @@ def superpixels(lab: np.ndarray, count: int) -> np.ndarray:
     slic = cv2.ximgproc.createSuperpixelSLIC(lab, cv2.ximgproc.SLIC, side, _COMPACTNESS)
     slic.iterate(_ROUNDS)
     slic.enforceLabelConnectivity(25)
-    labels = slic.getLabels()
+    labels = np.asarray(slic.getLabels(), np.int32)
     return (np.cumsum(np.bincount(labels.ravel()) > 0) - 1)[labels]
 
 

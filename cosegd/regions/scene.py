@@ -92,7 +92,7 @@ class Scene:
     @cached_property
     def thumbnail(self) -> np.ndarray:
         """RGB, a few pixels to a patch. Fitting a class needs colour, and reads no image."""
-        return cv2.imdecode(self.arrays["thumbnail"], cv2.IMREAD_COLOR_RGB)
+        return np.asarray(cv2.imdecode(self.arrays["thumbnail"], cv2.IMREAD_COLOR_RGB))
 
     @cached_property
     def hierarchy(self) -> Hierarchy:
