@@ -31,15 +31,15 @@ def _facts(result):
     names = ("label", "path", "hash", "width", "height", "confidence", "present", "group", "box")
     facts = {name: getattr(result, name) for name in names}
     facts["regions"] = [_digest(result.regions(k)) for k in result.ks]
-    for name, read in {
+    for key, read in {
         "guess": lambda: _digest(result.guess),
         "parts": lambda: _digest(result.parts),
         "description": lambda: {name: _digest(a) for name, a in result.description.items()},
     }.items():
         try:
-            facts[name] = read()
+            facts[key] = read()
         except cosegd.CosegdError:
-            facts[name] = None
+            facts[key] = None
     return facts
 
 
