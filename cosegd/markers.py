@@ -2,3 +2,4 @@
 
 INDEX_FILE = "cosegd.sqlite"
 EXPORT_LIST = "cosegd-export.jsonl"
+AMONG_IMAGES = "among_images"  # in that list's first line: only the listed files are output

@@ -10,7 +10,6 @@ import click
 from cosegd.cli._job import job_options, print_summary, split_names
 from cosegd.engine.request import Request, StrPath
 from cosegd.errors import UsageError
-from cosegd.markers import EXPORT_LIST
 
 _HIDDEN_STORE = ".cosegd"
 
@@ -101,11 +100,4 @@ def command(
     print_summary(summary, as_json=as_json)
     if written:
         click.echo(written, err=as_json)
-        named = (Path(source).expanduser() for source in request.sources)
-        if any(path.is_file() and path.parent.resolve() == folder for path in named):
-            click.echo(
-                f"That folder now counts as output: remove its {EXPORT_LIST} and the maps "
-                "before you give it, or a folder above it, as a source",
-                err=True,
-            )
     raise_if_failed(summary, strict=strict)

@@ -13,6 +13,7 @@ from typing import Protocol
 from cosegd.datasets import locations, urls
 from cosegd.datasets.listing import Entry, Listing
 from cosegd.datasets.names import is_archive, is_hidden, is_image
+from cosegd.datasets.outputs import is_all_output, output_among_images
 from cosegd.errors import IncompleteClass
 from cosegd.markers import EXPORT_LIST, INDEX_FILE
 
@@ -60,21 +61,26 @@ class LocalFolder:
     location: str
     identity: str
     behind: tuple[str, ...] = ()  # the real folders whose links led here
+    exported: frozenset[str] = frozenset()  # paths below that an export further up wrote
 
     def scan(self) -> Contents:
-        contents = Contents()
+        contents, exported = Contents(), self.exported
+        if own := output_among_images(self.location):
+            exported |= own
         with os.scandir(self.location) as items:
             for item in items:
                 name = item.name
-                if is_hidden(name):
+                if is_hidden(name) or (exported and item.path in exported):
                     continue
                 try:
-                    self._take(item, name, contents)
+                    self._take(item, name, contents, exported)
                 except OSError as error:
                     _take_broken(item, error, contents)
         return contents
 
-    def _take(self, item: os.DirEntry[str], name: str, contents: Contents) -> None:
+    def _take(
+        self, item: os.DirEntry[str], name: str, contents: Contents, exported: frozenset[str]
+    ) -> None:
         if is_image(name) and not item.is_dir():
             info = item.stat()
             if stat.S_ISREG(info.st_mode):
@@ -85,11 +91,11 @@ class LocalFolder:
             if item.is_symlink():
                 item.stat()  # raises if it dangles
             contents.files[name] = item.path
-        elif any(os.path.lexists(os.path.join(item.path, marker)) for marker in _MARKERS):
+        elif is_all_output(item.path):
             return
         elif not item.is_symlink():
             real = os.path.join(self.identity, name)
-            contents.folders[name] = LocalFolder(item.path, real, self.behind)
+            contents.folders[name] = LocalFolder(item.path, real, self.behind, exported)
         else:
             real, behind = os.path.realpath(item.path), (*self.behind, self.identity)
             if not any(PurePath(folder).is_relative_to(real) for folder in behind):

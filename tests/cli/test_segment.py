@@ -9,6 +9,7 @@ from skimage import data
 
 import cosegd
 from cosegd.cli import segment as module
+from cosegd.datasets.sources import open_source
 from cosegd.engine.request import Request
 from cosegd.errors import CosegdError, UsageError
 
@@ -87,10 +88,14 @@ def test_maps_inside_the_source_are_not_taken_for_photos(segment, photos):
         assert json.loads(segment("in --out in/maps --json").stdout)["images"] == 1
 
 
-def test_maps_may_go_beside_a_named_image_with_a_warning(segment, photos, tmp_path):
-    photos("a.jpg")
-    assert "now counts as output" in segment("a.jpg -k 2 --out .").stderr
-    assert written(tmp_path) == ["a.k2.png"]
+def test_maps_beside_a_photo_neither_hide_it_nor_pass_for_photos(segment, photos, tmp_path):
+    photos("all/mine/a.jpg")
+    segment("all/mine/a.jpg -k 2 --out all/mine")
+    segment("all/mine/a.jpg -k 3 --out all/mine")
+    assert written(tmp_path / "all") == ["mine/a.k2.png", "mine/a.k3.png"]
+    for source in ("all", "all/mine"):
+        listing = open_source(str(tmp_path / source)).listing("mine")
+        assert ([entry.path for entry in listing.entries], listing.other_files) == (["a.jpg"], 0)
 
 
 def test_a_store_keeps_layers_and_affinities(segment, photos, tmp_path):

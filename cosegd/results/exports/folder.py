@@ -19,8 +19,9 @@ from typing import IO, Any, Self
 
 from filelock import FileLock, Timeout
 
+from cosegd.datasets.outputs import first_image, shares_its_folder
 from cosegd.errors import CosegdError, UsageError
-from cosegd.markers import EXPORT_LIST
+from cosegd.markers import AMONG_IMAGES, EXPORT_LIST
 from cosegd.results.exports.names import Fold, ignoring_case, is_safe
 from cosegd.text import counted, printable
 
@@ -61,7 +62,7 @@ class ExportFolder:
     def __init__(self, out: Path, header: Mapping[str, Any], *, keep_earlier: bool = False) -> None:
         self.path = out.expanduser().resolve()
         self.files = self.removed = self.left = 0
-        self._header = _line(_HEADER | dict(header))
+        self._header = _HEADER | dict(header)
         self._keep_earlier = keep_earlier
         self._list: IO[bytes] | None = None
         self._obstacle = lru_cache(1024)(self._first_non_folder)
@@ -79,6 +80,7 @@ class ExportFolder:
             )
             self.fold: Fold = ignoring_case if (self.path / _LOCK.upper()).exists() else str
             self._read_list()
+            self._header[AMONG_IMAGES] = self._holds_other_images()
             self._stack = stack.pop_all()
         return self
 
@@ -168,6 +170,11 @@ class ExportFolder:
                     entry = self._key(name), line.rstrip() + b"\n"
                     self._earlier.execute("REPLACE INTO files (key, line) VALUES (?, ?)", entry)
 
+    def _holds_other_images(self) -> bool:
+        if os.path.lexists(self.path / EXPORT_LIST):
+            return shares_its_folder(str(self.path))
+        return first_image(self.path) is not None
+
     def _first_non_folder(self, folder: str) -> str | None:
         """The file or link that stands where `folder`, or one above it, should be."""
         if not folder:
@@ -209,7 +216,7 @@ class ExportFolder:
             with open(self.path / EXPORT_LIST, "ab") as earlier:  # in case this is cut short
                 earlier.write(_line({"superseded": True}))
         with open(self.path / _NEXT_LIST, "xb") as next_list:
-            next_list.write(self._header)
+            next_list.write(_line(self._header))
             emptied: set[Path] = set()
             for line, planned in self._earlier.execute("SELECT line, planned FROM files"):
                 entry = json.loads(line)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sqlalchemy import select
 
-from cosegd.datasets.names import is_image
+from cosegd.datasets.outputs import first_image
 from cosegd.errors import UsageError
 from cosegd.markers import EXPORT_LIST, INDEX_FILE
 from cosegd.results.exports.folder import ExportFolder
@@ -30,22 +30,17 @@ def real_folders(locations: Iterable[str]) -> set[Path]:
 
 
 def check_outside(out: Path, sources: set[Path]) -> None:
-    """A listing skips a folder that holds an export, so that folder must hold no photographs."""
+    """An export may lie in a source, but not among its photographs."""
     if (out / INDEX_FILE).exists():
         raise UsageError(f"{out} is a store: export to another folder")
     if out in sources:
         raise UsageError(f"{out} is a source: export to another folder")
     if sources.isdisjoint(out.parents) or (out / EXPORT_LIST).exists():
         return
-    for parent, folders, files in os.walk(out):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        if EXPORT_LIST in files or INDEX_FILE in files:
-            folders.clear()
-        elif image := next(filter(is_image, files), None):
-            raise UsageError(
-                f"{out} is in a source and holds images, such as {Path(parent, image)}: "
-                "export to another folder"
-            )
+    if image := first_image(out):
+        raise UsageError(
+            f"{out} is in a source and holds images, such as {image}: export to another folder"
+        )
 
 
 def not_into(folder: ExportFolder, sources: set[Path], names: Iterable[str]) -> Iterator[str]:
