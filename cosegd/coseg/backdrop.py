@@ -17,9 +17,10 @@ _VISITED = 0.2  # the share of a background's frames that must have something ne
 
 
 def novelties(scenes: Sequence[Scene]) -> list[np.ndarray | None]:
-    """For each patch, 0 where it is a repeated background and 1 where not. None: an empty frame.
+    """For each patch, 0 where it is a repeated background and 1 where not. None: nothing to learn.
 
-    Where nothing comes or goes, as among near copies, the repeated scene is the subject.
+    Where nothing comes or goes, as among near copies, the repeated scene is the subject. Among
+    other photographs it counts once, or a site's placeholder would vouch for itself.
     """
     twins = _twins(scenes)
     new = {i: _novelty(scenes[i], [scenes[j] for j in found]) for i, found in twins.items()}
@@ -28,6 +29,8 @@ def novelties(scenes: Sequence[Scene]) -> list[np.ndarray | None]:
     for i, found in twins.items():
         if np.mean([j in visited for j in (i, *found)]) >= _VISITED:
             result[i] = new[i] if i in visited else None
+        elif 2 * len(twins) < len(scenes) and i > found.min():
+            result[i] = None
     return result
 
 

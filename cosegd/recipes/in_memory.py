@@ -7,6 +7,7 @@ from os import PathLike
 
 import numpy as np
 from PIL import Image
+from threadpoolctl import threadpool_limits
 
 from cosegd import recipes
 from cosegd.coseg.grouping import balanced_groups
@@ -44,12 +45,13 @@ def cosegment(
             raise UsageError(f"image {index}: {error}") from None
         keys.append(_key(picture))
         pictures[keys[-1]] = picture
-    descriptions = {key: chosen.describe(picture) for key, picture in pictures.items()}
-    masks = {}
-    for key, outcome in solve_class(chosen, descriptions, pictures):
-        mask, opaque = outcome.maps["mask"], pictures[key].opaque
-        mask = mask if opaque is None else mask & opaque
-        masks[key] = mask if outcome.present or include_absent else np.zeros_like(mask)
+    with threadpool_limits(1):  # as on a worker, so that sums come in one order
+        descriptions = {key: chosen.describe(picture) for key, picture in pictures.items()}
+        masks = {}
+        for key, outcome in solve_class(chosen, descriptions, pictures):
+            mask, opaque = outcome.maps["mask"], pictures[key].opaque
+            mask = mask if opaque is None else mask & opaque
+            masks[key] = mask if outcome.present or include_absent else np.zeros_like(mask)
     return [masks[key].copy() for key in keys]
 
 

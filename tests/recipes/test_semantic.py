@@ -78,6 +78,17 @@ def test_a_wrong_photo_is_absent_unless_the_class_is_too_small_to_judge(cats):
     assert all(each.present for each in outcomes(few, pictures))
 
 
+def test_a_placeholder_that_repeats_does_not_vouch_for_itself(cats):
+    _, descriptions, pictures = cats
+    wrong, shown = described([data.logo()[..., :3]])
+    copies = ["w", "x", "y", "z"]
+    found = outcomes(
+        descriptions | dict.fromkeys(copies, wrong["00"]),
+        pictures | dict.fromkeys(copies, shown["00"]),
+    )
+    assert [each.present for each in found] == [True] * 8 + [False] * 4
+
+
 def test_the_mask_follows_the_class_where_two_objects_share_a_photo(cats):
     composed, descriptions, pictures = cats
     cups = list(compose(["cup"], 3))
