@@ -82,7 +82,7 @@ def confidence(bench: Bench) -> Iterator[str]:
         )
         for share in (1, 0.75, 0.5, 0.25, 0.1):
             kept = np.array(ranked[: round(share * len(ranked))])
-            yield f"{name} {share:.0%}: {kept[:, 1].mean():.1f}, from {-kept[-1, 0]:.2f} up"
+            yield f"{name} {share:.0%}: {kept[:, 1].mean():.1f}, from {abs(kept[-1, 0]):.2f} up"
 
 
 def present(bench: Bench) -> Iterator[str]:
@@ -95,12 +95,13 @@ def present(bench: Bench) -> Iterator[str]:
         true, wrong, losses = [], [], []
         for label, kinds in wrong_of.items():
             photos = voc[label]
-            pool = sorted((p for kind in kinds.split() for p in msrc[kind]), key=lambda p: p.key)
-            found = solved(bench.recipe, [*photos, *pool[: round(len(photos) / 4)]])
+            pool = [photo for kind in kinds.split() for photo in msrc[kind]]
+            drawn = np.random.default_rng(0).choice(len(pool), round(len(photos) / 4), False)
+            found = solved(bench.recipe, [*photos, *(pool[n] for n in drawn)])
             ours, theirs = found[: len(photos)], found[len(photos) :]
             true, wrong = true + ours, wrong + theirs
             losses.append(mean_score(photos, clean[label]) - mean_score(photos, ours))
-            yield f"  {name} in {label}: {_absent(theirs)}"
+            yield f"  {name} in {label}: {_absent(theirs)}, Jaccard falls by {losses[-1]:.1f}"
         yield (
             f"{name}: {_absent(wrong)} of them absent, {_absent(true)} of the true ones, "
             f"whose Jaccard falls by {np.mean(losses):.1f}"

@@ -3,14 +3,15 @@
 The model is a few directions among the tokens, so applying it costs almost nothing.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from cosegd.coseg.appearance import pixel_seed
-from cosegd.coseg.backdrop import novelties
+from cosegd.coseg.backdrop import is_visited, novelty_before, survey
 from cosegd.coseg.refinement import smooth_along_edges
 from cosegd.regions.patches import unit
 from cosegd.regions.scene import Scene
@@ -25,29 +26,55 @@ _PENALTY = 1e-3  # of the regressions. The head's falls with the images that it 
 _LEAST_PENALTY = 2e-5
 
 
+class Verdict(NamedTuple):
+    """What the model says of one image. The maps are (rows, columns), in about 0..1."""
+
+    extent: np.ndarray  # the whole object with a halo, reaching 1 in every image
+    cover: np.ndarray  # the share of each patch that is object
+    present: bool
+
+
 @dataclass(frozen=True)
 class ClassModel:
     cues: np.ndarray  # (cues, width): each finds the whole object, with a halo
     head: np.ndarray  # (width + 1,): slopes and intercept for the share of a patch that is object
     prototype: np.ndarray  # gives 1 on a usual image's best patches; empty if there is no judging
+    backdrops: Sequence[np.ndarray]
 
-    def extent(self, tokens: np.ndarray) -> np.ndarray:
-        """About 0..1, reaching 1 in every image."""
-        return _extent(tokens, self.cues)
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "ClassModel":
+        backdrops = [arrays[name] for name in sorted(arrays) if name.startswith("backdrop")]
+        return cls(arrays["cues"], arrays["head"], arrays["prototype"], backdrops)
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        backdrops = {f"backdrop{n:03}": tokens for n, tokens in enumerate(self.backdrops)}
+        return {"cues": self.cues, "head": self.head, "prototype": self.prototype, **backdrops}
+
+    def judge(self, scene: Scene) -> Verdict:
+        extent, cover = _extent(scene.tokens, self.cues), self.cover(scene.tokens)
+        novelty = novelty_before(scene, self.backdrops)
+        if novelty is None:
+            present = self._likeness(scene.tokens) >= PRESENT
+        else:  # that something came is evidence already, so it need be only half as like
+            free = np.minimum(3 * novelty, 1)
+            extent, cover = extent * free, cover * free
+            present = is_visited(novelty) and self._likeness(scene.tokens[free == 1]) >= PRESENT / 2
+        present = present or not self.prototype.size
+        return Verdict(extent.reshape(scene.grid), cover.reshape(scene.grid), present)
 
     def cover(self, tokens: np.ndarray) -> np.ndarray:
-        """About 0..1, free of the halo. A faint object is raised halfway to 1."""
+        """The head's score, in which a faint object is raised halfway to 1."""
         shares = tokens @ self.head[:-1] + self.head[-1]
         return shares / float(np.clip(_peak(shares), 0.3, 1)) ** 0.5
 
-    def likeness(self, tokens: np.ndarray) -> float:
-        """How like the class the image is, where 1 is usual."""
+    def _likeness(self, tokens: np.ndarray) -> float:
         return _peak(tokens @ self.prototype) if self.prototype.size else 1
 
 
 def fit(sample: Sequence[Scene]) -> ClassModel:
     """From what draws attention, to what of that is common, to a head trained on its outlines."""
-    pairs = zip(sample, novelties(sample), strict=True)
+    novelties, backdrops = survey(sample)
+    pairs = zip(sample, novelties, strict=True)
     examples = [_Example(scene, new) for scene, new in pairs if new is not None]
     mean = np.mean([scene.tokens.mean(axis=0) for scene in sample], axis=0)
 
@@ -64,7 +91,7 @@ def fit(sample: Sequence[Scene]) -> ClassModel:
     cues = np.array([shared, separating[:-1]], np.float32)
     outlined = [(each.tokens, each.outline(cues)) for each in believed]
     head = _regression(outlined, _LEAST_PENALTY + _PENALTY / len(believed))
-    return ClassModel(cues, head, _prototype(examples, cues[0]))
+    return ClassModel(cues, head, _prototype(examples, cues[0]), backdrops)
 
 
 class _Example:

@@ -14,7 +14,7 @@ from cosegd.backbone.tokens import tokens_of
 from cosegd.backbone.weights import SMALL
 from cosegd.coseg import class_model
 from cosegd.coseg.appearance import pixel_seed
-from cosegd.coseg.class_model import PRESENT, ClassModel
+from cosegd.coseg.class_model import ClassModel
 from cosegd.coseg.closer import box_around, mirrored_crop
 from cosegd.coseg.confidence import confidence
 from cosegd.coseg.limbs import trace_limbs
@@ -86,7 +86,7 @@ class Semantic(Recipe):
         return {"version": 2, **backbone, **asdict(self.describing)}
 
     def solve_settings(self) -> dict[str, Any]:
-        return {"version": 3, "group_size": self.group_size, **asdict(self.solving)}
+        return {"version": 4, "group_size": self.group_size, **asdict(self.solving)}
 
     def files(self) -> tuple[Path, ...]:
         return (self.backbone.graph,)
@@ -96,10 +96,10 @@ class Semantic(Recipe):
         return describe(tokens, picture.fitted(self.describing.side), self.describing.leaves)
 
     def fit(self, sample: Mapping[str, Arrays]) -> Arrays:
-        return asdict(class_model.fit([Scene(arrays) for arrays in sample.values()]))
+        return class_model.fit([Scene(arrays) for arrays in sample.values()]).to_arrays()
 
     def solve(self, members: Sequence[Member], model: Arrays) -> Iterator[Outcome]:
-        learnt = ClassModel(**model)
+        learnt = ClassModel.from_arrays(model)
         images = [self._seeded(member, learnt) for member in members]
         blocks = [self._block(image) for image in images]
         solutions = solve_seeded(blocks, self._links(images, blocks))
@@ -113,16 +113,14 @@ class Semantic(Recipe):
     def _seeded(self, member: Member, learnt: ClassModel) -> _Image:
         scene, picture = Scene(member.description), member.picture()
         rgb = picture.fitted(self.solving.side)
-        cover = learnt.cover(scene.tokens).reshape(scene.grid)
+        extent, cover, present = learnt.judge(scene)
         seed = self._seed(cover, scene.textures, rgb)
-        present = learnt.likeness(scene.tokens) >= PRESENT
         if all(np.ptp(channel) == 0 for channel in cv2.split(rgb)):
             seed[:] = -1  # one colour shows nothing, though position makes its tokens differ
         elif self.solving.closer_patches:
             box = box_around(cover, rgb.shape)
             crop = mirrored_crop(picture, box, rgb.shape)
             seed[box] += _CLOSER_SHARE * (self._closer_seed(crop, rgb[box], learnt) - seed[box])
-        extent = learnt.extent(scene.tokens).reshape(scene.grid)
         return _Image(scene, picture.shape, rgb, seed, extent, present)
 
     def _closer_seed(self, mirrored: Picture, rgb: np.ndarray, learnt: ClassModel) -> np.ndarray:
