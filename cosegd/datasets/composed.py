@@ -40,7 +40,7 @@ _BACKGROUNDS = (
     ("china.jpg", (370, 130, 640, 427), None),
     ("flower.jpg", (445, 0, 640, 380), None),
     ("hubble_deep_field.jpg", (0, 0, 1000, 872), None),
-    ("moon.png", (0, 0, 512, 512), ("#123c5a", "#d8f4ff")),
+    ("clock_motion.png", (0, 0, 130, 300), ("#123c5a", "#d8f4ff")),
 )
 
 
