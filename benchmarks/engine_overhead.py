@@ -3,6 +3,7 @@
     python -m benchmarks.engine_overhead IMAGES
 
 IMAGES is a folder of class folders. Both sides include starting Python and loading the model.
+The job runs with one worker and then with two.
 """
 
 import argparse
@@ -49,10 +50,22 @@ def main() -> None:
     if arguments.loop:
         return _loop(arguments.images)
     loop = measure([sys.executable, "-m", "benchmarks.engine_overhead", arguments.images, "--loop"])
-    with tempfile.TemporaryDirectory() as store:
-        job = measure([*COSEGD, "run", arguments.images, "--store", store, "--workers", "1"])
-    seconds = {"loop_cpu": loop.cpu["all"], "job_cpu": job.cpu["all"]}
-    return print(json.dumps({**seconds, "added": job.cpu["all"] / loop.cpu["all"] - 1}))
+    print(json.dumps({"loop_cpu": round(loop.cpu["all"], 1)}), flush=True)
+    for workers in (1, 2):
+        with tempfile.TemporaryDirectory() as store:
+            run = [*COSEGD, "run", arguments.images, "--store", store, "--workers", workers]
+            job = measure([*run, "--json"])
+        report = {
+            "workers": workers,
+            "seconds": round(job.seconds, 1),
+            "cpu": round(job.cpu["all"], 1),
+            "cpu_over_loop": round(job.cpu["all"] / loop.cpu["all"], 3),
+            "yardstick_seconds": round(job.yardstick, 3),
+            "yardsticks_an_image": round(job.yardsticks(json.loads(job.stdout)["images"]), 3),
+            "peak_mb": {role: round(peak) for role, peak in job.peak_mb.items()},
+        }
+        print(json.dumps(report), flush=True)
+    return None
 
 
 if __name__ == "__main__":
