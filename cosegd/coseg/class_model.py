@@ -19,6 +19,7 @@ from cosegd.regions.scene import Scene
 FEWEST_TO_JUDGE = 8  # images; in a smaller class every image is present
 PRESENT = 0.5  # of a usual image's likeness to its class
 _USUAL = 0.6  # the quantile that stands for a usual image, though some images are wrong
+_DOUBTFUL, _MANY, _ROUNDS = 0.6, 0.08, 3  # a belief, and a share of the images
 _BANK_IMAGES, _BANK_PATCHES = 24, 40
 _COMMONNESS_POWER = 4
 _SURE_BACKGROUND, _SURE_OBJECT = 0.3, 0.8
@@ -76,17 +77,7 @@ def fit(sample: Sequence[Scene]) -> ClassModel:
     novelties, backdrops = survey(sample)
     pairs = zip(sample, novelties, strict=True)
     examples = [_Example(scene, new) for scene, new in pairs if new is not None]
-    mean = np.mean([scene.tokens.mean(axis=0) for scene in sample], axis=0)
-
-    salient = np.mean([each.attended(1) for each in examples], axis=0) - mean
-    _score_commonness(examples, salient)
-    typical = np.array(
-        [each.attended(each.common.clip(1e-3) ** _COMMONNESS_POWER) for each in examples]
-    )
-    belief = _belief(examples, typical - mean)
-    shared = np.average(typical, axis=0, weights=belief) - mean
-    believed = [each for each, weight in zip(examples, belief, strict=True) if weight > 0]
-
+    shared, believed = _consensus(examples)
     separating = _regression([each.sure_patches(shared) for each in believed], _PENALTY)
     cues = np.array([shared, separating[:-1]], np.float32)
     outlined = [(each.tokens, each.outline(cues)) for each in believed]
@@ -129,6 +120,23 @@ class _Example:
         )
         inside = (smooth_along_edges(seed, scene.thumbnail, 1000, 4) > 0).astype(np.float32)
         return cv2.resize(inside, scene.grid[::-1], interpolation=cv2.INTER_AREA).ravel()
+
+
+def _consensus(examples: Sequence[_Example]) -> tuple[np.ndarray, list[_Example]]:
+    """The direction of what is attended and common, and the images that show it.
+
+    Many wrong images bend what counts as common, so it is then found again without them.
+    """
+    for _ in range(_ROUNDS):
+        mean = np.mean([each.tokens.mean(axis=0) for each in examples], axis=0)
+        _score_commonness(examples, np.mean([e.attended(1) for e in examples], axis=0) - mean)
+        typical = [each.attended(each.common.clip(1e-3) ** _COMMONNESS_POWER) for each in examples]
+        belief = _belief(examples, np.array(typical) - mean)
+        believed = [each for each, weight in zip(examples, belief, strict=True) if weight > 0]
+        if np.mean(belief < _DOUBTFUL) < _MANY:
+            break
+        examples = [e for e, weight in zip(examples, belief, strict=True) if weight >= _DOUBTFUL]
+    return np.average(typical, axis=0, weights=belief) - mean, believed
 
 
 def scaled(scores: np.ndarray) -> np.ndarray:
