@@ -19,7 +19,7 @@ from cosegd.regions.scene import Scene
 FEWEST_TO_JUDGE = 8  # images; in a smaller class every image is present
 PRESENT = 0.5  # of a usual image's likeness to its class
 _USUAL = 0.6  # the quantile that stands for a usual image, though some images are wrong
-_DOUBTFUL, _MANY, _ROUNDS = 0.6, 0.08, 3  # a belief, and a share of the images
+_DOUBTFUL, _MANY, _ROUNDS = 0.6, 0.12, 3  # a belief, and a share of the images
 _BANK_IMAGES, _BANK_PATCHES = 24, 40
 _COMMONNESS_POWER = 4
 _SURE_BACKGROUND, _SURE_OBJECT = 0.3, 0.8
