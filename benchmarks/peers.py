@@ -17,11 +17,12 @@ _BOX_MARGIN = 1 / 6
 _GRABCUT_ROUNDS = 5
 
 
-def tokencut(picture: Picture, graph: Path, tau: float = 0.2) -> np.ndarray:
+def tokencut(picture: Picture, graph: Path, tau: float = 0.5) -> np.ndarray:
     """Wang et al. 2022: a normalized cut of the patches, joined where their cosine is over tau.
 
     The object is the connected piece, on one side of the second eigenvector's mean, that holds
     its largest magnitude. An edge-aware smoother stands in for the paper's bilateral solver.
+    Its tau of 0.2 is for DINO's keys; on these tokens 0.5 scores far better.
     """
     patches = tokens_of(graph, picture, PEER_PATCHES).patches
     features = unit(patches.reshape(-1, patches.shape[2]))
