@@ -3,9 +3,9 @@
 The model is a few directions among the tokens, so applying it costs almost nothing.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -78,9 +78,9 @@ def fit(sample: Sequence[Scene]) -> ClassModel:
     pairs = zip(sample, novelties, strict=True)
     examples = [_Example(scene, new) for scene, new in pairs if new is not None]
     shared, believed = _consensus(examples)
-    separating = _regression([each.sure_patches(shared) for each in believed], _PENALTY)
+    separating = _regression((each.sure_patches(shared) for each in believed), _PENALTY)
     cues = np.array([shared, separating[:-1]], np.float32)
-    outlined = [(each.tokens, each.outline(cues)) for each in believed]
+    outlined = ((each.tokens, each.outline(cues)) for each in believed)
     head = _regression(outlined, _LEAST_PENALTY + _PENALTY / len(believed))
     return ClassModel(cues, head, _prototype(examples, cues[0]), backdrops)
 
@@ -91,7 +91,11 @@ class _Example:
     common: np.ndarray
 
     def __init__(self, scene: Scene, novelty: np.ndarray) -> None:
-        self.scene, self.tokens, self.novelty = scene, scene.tokens, novelty
+        self.scene, self.novelty = scene, novelty
+
+    @property
+    def tokens(self) -> np.ndarray:
+        return self.scene.tokens
 
     def score(self, direction: np.ndarray) -> np.ndarray:
         return scaled(self.tokens @ direction.astype(np.float32)) * self.novelty
@@ -193,13 +197,14 @@ def _prototype(examples: Sequence[_Example], shared: np.ndarray) -> np.ndarray:
     return shared / usual if len(examples) >= FEWEST_TO_JUDGE and usual > 0 else np.empty(0, "f4")
 
 
-def _regression(examples: Sequence[tuple[np.ndarray, np.ndarray]], penalty: float) -> np.ndarray:
+def _regression(examples: Iterable[tuple[np.ndarray, np.ndarray]], penalty: float) -> np.ndarray:
     """Ridge regression with a free intercept, from each image's tokens and targets."""
-    count = max(1, sum(len(targets) for _, targets in examples))
-    mean = np.sum([tokens.sum(axis=0) for tokens, _ in examples], axis=0) / count
-    level = sum(targets.sum() for _, targets in examples) / count
-    gram = penalty * np.eye(len(mean)) - np.outer(mean, mean)
-    gram += sum(tokens.T @ tokens for tokens, _ in examples) / count
-    moment = sum(targets.astype(np.float32) @ tokens for tokens, targets in examples) / count
+    count, totals = 0, list[Any]([0] * 4)
+    for tokens, targets in examples:
+        count += len(targets)
+        sums = tokens.sum(axis=0), targets.sum(), tokens.T @ tokens, targets.astype("f4") @ tokens
+        totals = [total + part for total, part in zip(totals, sums, strict=True)]
+    mean, level, squares, moment = (total / max(1, count) for total in totals)
+    gram = penalty * np.eye(len(mean)) - np.outer(mean, mean) + squares
     slope = np.linalg.solve(gram, moment - level * mean)
     return np.append(slope, level - slope @ mean).astype(np.float32)

@@ -75,10 +75,19 @@ class Scene:
     def grid(self) -> tuple[int, ...]:
         return self.arrays["tokens"].shape[:2]
 
-    @cached_property
+    @property
     def tokens(self) -> np.ndarray:
-        """(patches, width), at unit length: what each patch is part of."""
-        return restored(self.arrays["tokens"])
+        """(patches, width), at unit length: what each patch is part of.
+
+        They are restored at each use, or the sample of a class would take 100 MB.
+        """
+        levels = self.arrays["tokens"].reshape(len(self._lengths), -1)
+        return np.divide(levels, self._lengths, dtype=np.float32)
+
+    @cached_property
+    def _lengths(self) -> np.ndarray:
+        levels = self.arrays["tokens"].astype(np.float32)
+        return np.linalg.norm(levels, axis=-1).reshape(-1, 1).clip(1e-12)
 
     @cached_property
     def textures(self) -> np.ndarray:
