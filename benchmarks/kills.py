@@ -53,26 +53,35 @@ def _strike(driver: psutil.Popen, victim: str, rng: random.Random) -> bool:
     return False
 
 
-def _disturb(command: list[object], kills: int, longest_pause: float) -> Counter[str]:
+def _await_work(driver: psutil.Popen, store: Path) -> None:
+    """Until a new batch is written, or on a slow machine every kill would hit the start-up."""
+    before = set(store.glob("arrays/*"))
+    while driver.poll() is None and set(store.glob("arrays/*")) <= before:
+        time.sleep(0.05)
+
+
+def _disturb(command: list[object], store: Path, kills: int, longest_pause: float) -> Counter[str]:
     rng, struck = random.Random(0), Counter[str]()
     while struck.total() < kills:
         pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-        driver = psutil.Popen(command, start_new_session=True, **pipes)
-        if rng.random() < 0.9:  # the rest are killed while starting
-            driver.stderr.readline()
+        driver = psutil.Popen([*command, store], process_group=0, **pipes)
         victim, below = "worker", []
-        while victim == "worker":
+        while victim == "worker" and struck.total() < kills:
+            if rng.random() < 0.7:  # the rest hit whatever is starting
+                _await_work(driver, store)
             time.sleep(rng.uniform(0, longest_pause))
             if driver.poll() is not None:
                 sys.exit(
                     f"the job ended after {struck.total()} kills: {driver.stderr.read()[-300:]}"
                 )
-            victim = rng.choice(["worker", "driver", "scheduler", "everything"])
+            victim = rng.choice(["worker", "worker", "driver", "scheduler", "everything"])
             below += driver.children(recursive=True)
             if _strike(driver, victim, rng):
                 struck[victim] += 1
             else:
                 victim = "worker"
+        if victim == "worker":
+            driver.kill()
         driver.wait(60)
         deadline = time.monotonic() + 20
         while _running(below):
@@ -85,15 +94,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--images", type=Path)
-    parser.add_argument("--pause", type=float, default=2, help="the longest wait before a kill")
+    parser.add_argument("--pause", type=float, default=0.5, help="the longest wait before a kill")
+    parser.add_argument("--workers", default="2")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         images, calm, rough = (Path(scratch, name) for name in ("images", "calm", "rough"))
         program = COSEGD if arguments.images else [sys.executable, "-m", "benchmarks.stand_in"]
         if not arguments.images:
-            write_noise(images, classes=3 * arguments.kills, images=100)
-        run = [*program, "run", arguments.images or images, "--workers", "2", "--store"]
-        struck = _disturb([*run, rough], arguments.kills, arguments.pause)
+            write_noise(images, classes=2 * arguments.kills, images=100)
+        run = [*program, "run", arguments.images or images, "--workers", arguments.workers]
+        run.append("--store")
+        struck = _disturb(run, rough, arguments.kills, arguments.pause)
         survived = cosegd.open(rough).status()["done"]
         for command in ([*run, rough], [*COSEGD, "verify", rough], [*run, calm]):
             subprocess.run(command, check=True)
