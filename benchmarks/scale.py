@@ -68,7 +68,9 @@ def main() -> None:
     }
     print(json.dumps(report), flush=True)
 
-    listing, rerun = measure([sys.executable, "-c", _LIST_FILES, images]), _run(images, store)
+    list_files = [sys.executable, "-c", _LIST_FILES, images]
+    measure(list_files)  # so that both find the file system's cache warm
+    listing, rerun = measure(list_files), _run(images, store)
     assert json.loads(rerun.stdout)["reused"] == count
     print(
         json.dumps({"listing_cpu": listing.cpu["all"], "rerun_cpu": rerun.cpu["all"]}), flush=True
