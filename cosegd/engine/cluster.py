@@ -51,7 +51,7 @@ def _secured(address: str, request: Request) -> tuple[str, Security | None]:
                 f"whoever reaches {address} can run code on its workers: use a tls:// address "
                 "with --tls (see `cosegd certificates`), or pass --insecure"
             )
-    elif not (request.tls or Security().tls_ca_file):
+    elif not (request.tls or Security().get_tls_config_for_role("client")["ca_file"]):
         raise UsageError(f"{address} needs certificates: name their folder with --tls")
     return address, security_from(Path(request.tls)) if request.tls else None
 
