@@ -72,6 +72,20 @@ def sizes(bench: Bench) -> Iterator[str]:
         yield f"{size or 'all'}: {bench.score('voc', size=size)}"
 
 
+def companions(bench: Bench) -> Iterator[str]:
+    """In photographs that two classes of voc share, how much of each object a mask covers."""
+    voc, found = bench.classes("voc"), bench.outcomes("voc", bench.recipe, None)
+    for label, other in (("person", "mbike"), ("mbike", "person"), ("table", "chair")):
+        theirs = {photo.key: photo.truth for photo in voc[other]}
+        covered = [
+            [outcome.maps["mask"][truth].mean() for truth in (photo.truth, theirs[photo.key])]
+            for photo, outcome in zip(voc[label], found[label], strict=True)
+            if photo.key in theirs
+        ]
+        own, foreign = np.mean(covered, axis=0)
+        yield f"{label}, {len(covered)} photographs: {own:.0%} of it, {foreign:.0%} of the {other}"
+
+
 def confidence(bench: Bench) -> Iterator[str]:
     """The mean Jaccard of the most confident images, over all classes together."""
     for name in SETS[:2]:
@@ -143,7 +157,9 @@ def _absent(outcomes: Sequence[Outcome]) -> str:
     return f"{sum(not each.present for each in outcomes)} of {len(outcomes)}"
 
 
-STUDIES = {study.__name__: study for study in (confidence, present, backgrounds, sizes, parts)}
+STUDIES = {
+    study.__name__: study for study in (companions, confidence, present, backgrounds, sizes, parts)
+}
 
 
 def main() -> None:

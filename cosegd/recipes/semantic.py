@@ -86,7 +86,7 @@ class Semantic(Recipe):
         return {"version": 2, **backbone, **asdict(self.describing)}
 
     def solve_settings(self) -> dict[str, Any]:
-        return {"version": 4, "group_size": self.group_size, **asdict(self.solving)}
+        return {"version": 5, "group_size": self.group_size, **asdict(self.solving)}
 
     def files(self) -> tuple[Path, ...]:
         return (self.backbone.graph,)
@@ -126,7 +126,7 @@ class Semantic(Recipe):
     def _closer_seed(self, mirrored: Picture, rgb: np.ndarray, learnt: ClassModel) -> np.ndarray:
         tokens = tokens_of(self.backbone.graph, mirrored, self.solving.closer_patches)
         patches, textures = unit(tokens.patches[:, ::-1]), textures_of(tokens)[:, ::-1]
-        cover = learnt.cover(np.concatenate(patches)).reshape(patches.shape[:2])
+        cover = learnt.cover(patches)
         return self._seed(cover, restored(textures), rgb)
 
     def _seed(self, cover: np.ndarray, textures: np.ndarray, rgb: np.ndarray) -> np.ndarray:

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from cosegd.coseg.appearance import colour_vote, texture_vote
-from cosegd.coseg.class_model import scaled
 from cosegd.coseg.limbs import trace_limbs
 from cosegd.coseg.refinement import full_size_mask
+from cosegd.coseg.scores import scaled
 
 BODY = cv2.circle(np.zeros((240, 320), np.uint8), (90, 120), 50, 1, -1)
 LEG = cv2.line(np.zeros_like(BODY), (130, 120), (290, 60), 1, 2)

@@ -66,6 +66,29 @@ def test_accuracy_on_real_photographs(shared, name, least):
     assert np.mean(list(map(jaccard, masks, true))) > least
 
 
+def test_among_people_the_motorbikes_are_left_out_and_the_animals_absent(shared):
+    voc, msrc = shared / "data" / "voc", shared / "data" / "msrc" / "images"
+    people = sorted((voc / "images" / "person").iterdir())[::2]
+    kinds = ("cow", "dog", "sheep", "cat", "sign", "flower", "car")
+    wrong = [file for kind in kinds for file in sorted((msrc / kind).iterdir())[:2]]
+    masks = cosegd.cosegment([Image.open(file) for file in people + wrong])
+    assert sum(mask.any() for mask in masks[len(people) :]) <= 1
+    assert sum(not mask.any() for mask in masks[: len(people)]) <= 1
+
+    def covered(mask, file):
+        truth = Image.open(voc / "masks" / file.parent.name / f"{file.stem}.png").convert("L")
+        return mask[np.asarray(truth) > 0].mean()
+
+    bikes = {file.read_bytes(): file for file in (voc / "images" / "mbike").iterdir()}
+    shares = [
+        (covered(mask, file), covered(mask, bike))
+        for file, mask in zip(people, masks, strict=False)
+        if (bike := bikes.get(file.read_bytes()))
+    ]
+    of_riders, of_bikes = np.mean(shares, axis=0)
+    assert of_riders > 0.7 and of_bikes < 0.4
+
+
 def test_a_wrong_photo_is_absent_unless_the_class_is_too_small_to_judge(cats):
     _, descriptions, pictures = cats
     wrong, shown = described([data.rocket(), data.coffee()])
