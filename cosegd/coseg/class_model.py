@@ -56,9 +56,9 @@ class ClassModel:
         novelty = novelty_before(scene, self.backdrops)
         if novelty is None:
             present = self._shown(tokens, 1)
-        else:  # that something came is evidence already, so it need be only half as like
+        else:  # that something came is evidence already, so it need be only a little like it
             free = free * np.minimum(3 * novelty, 1).reshape(scene.grid)
-            present = is_visited(novelty) and self._shown(tokens[3 * novelty >= 1], 0.5)
+            present = is_visited(novelty) and self._shown(tokens[3 * novelty >= 1], 0.25)
         extent = _extent(tokens, self.cues).reshape(scene.grid)
         return Verdict(extent * free, cover * free, present or not self.prototype.size)
 

@@ -10,7 +10,7 @@ def confidence(extent: np.ndarray, score: np.ndarray) -> float:
     """
     if not (score > 0).any():
         return 0
-    return (_stability(extent, 0.3, 0.7) + _stability(score, -0.3, 0.3)) / 2
+    return (_stability(extent, 0.3, 0.7) + 2 * _stability(score, -0.4, 0.4)) / 3
 
 
 def _stability(values: np.ndarray, low: float, high: float) -> float:

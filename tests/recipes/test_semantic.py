@@ -86,7 +86,7 @@ def test_among_people_the_motorbikes_are_left_out_and_the_animals_absent(shared)
         if (bike := bikes.get(file.read_bytes()))
     ]
     of_riders, of_bikes = np.mean(shares, axis=0)
-    assert of_riders > 0.7 and of_bikes < 0.4
+    assert of_riders > 0.55 and of_bikes < 0.2
 
 
 def test_a_wrong_photo_is_absent_unless_the_class_is_too_small_to_judge(cats):
