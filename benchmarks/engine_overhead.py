@@ -3,21 +3,22 @@
     python -m benchmarks.engine_overhead IMAGES
 
 IMAGES is a folder of class folders. Both sides include starting Python and loading the model.
-The job runs with one worker and then with two.
+Busy cores slow each other, so a job of two workers is set against the loop in two processes.
 """
 
 import argparse
 import json
 import sys
 import tempfile
-from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 from benchmarks.measure import COSEGD, measure
 
 
-def _loop(images: Path) -> None:
+def _cosegment(folders: list[Path]) -> None:
     import cv2
     import numpy as np
 
@@ -29,12 +30,14 @@ def _loop(images: Path) -> None:
 
     cv2.setNumThreads(0)
     recipe = recipes.build("semantic", recipes.Options())
-    for folder in sorted(images.iterdir()):
-        files = sorted(folder.iterdir())
-        read: Callable[[Path], Picture] = lambda f: decode(f.read_bytes(), recipe.read_side)  # noqa: E731
+
+    def read(file: Path) -> Picture:
+        return decode(file.read_bytes(), recipe.read_side)
+
+    for folder in folders:
         members = [
             Member(f"{row:08}", recipe.describe(read(file)), partial(read, file))
-            for row, file in enumerate(files)
+            for row, file in enumerate(sorted(folder.iterdir()))
         ]
         model = recipe.fit({m.key: m.description for m in members[: recipe.fit_sample]})
         vectors = np.stack([recipe.summarise(m.description, model) for m in members])
@@ -42,30 +45,39 @@ def _loop(images: Path) -> None:
             list(recipe.solve([members[row] for row in sorted(group)], model))
 
 
+def _loop(images: Path, processes: int) -> None:
+    folders = sorted(images.iterdir(), key=lambda folder: len(list(folder.iterdir())))
+    with ProcessPoolExecutor(processes) as pool:
+        list(pool.map(_cosegment, [folders[n::processes] for n in range(processes)]))
+
+
+def _pair(images: Path, workers: int) -> dict[str, float]:
+    loop = measure([sys.executable, "-m", "benchmarks.engine_overhead", images, "--loop", workers])
+    with tempfile.TemporaryDirectory() as store:
+        job = measure([*COSEGD, "run", images, "--store", store, "--workers", workers, "--json"])
+    return {
+        "loop_cpu": loop.cpu["all"],
+        "job_cpu": job.cpu["all"],
+        "job_over_loop": job.cpu["all"] / loop.cpu["all"],
+        "job_seconds": job.seconds,
+        "yardsticks_an_image": job.yardsticks(json.loads(job.stdout)["images"]),
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("images", type=Path)
-    parser.add_argument("--loop", action="store_true", help="only run the loop")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--loop", type=int, metavar="PROCESSES", help="only run the loop")
     arguments = parser.parse_args()
     if arguments.loop:
-        return _loop(arguments.images)
-    loop = measure([sys.executable, "-m", "benchmarks.engine_overhead", arguments.images, "--loop"])
-    print(json.dumps({"loop_cpu": round(loop.cpu["all"], 1)}), flush=True)
+        _loop(arguments.images, arguments.loop)
+        return
     for workers in (1, 2):
-        with tempfile.TemporaryDirectory() as store:
-            run = [*COSEGD, "run", arguments.images, "--store", store, "--workers", workers]
-            job = measure([*run, "--json"])
-        report = {
-            "workers": workers,
-            "seconds": round(job.seconds, 1),
-            "cpu": round(job.cpu["all"], 1),
-            "cpu_over_loop": round(job.cpu["all"] / loop.cpu["all"], 3),
-            "yardstick_seconds": round(job.yardstick, 3),
-            "yardsticks_an_image": round(job.yardsticks(json.loads(job.stdout)["images"]), 3),
-            "peak_mb": {role: round(peak) for role, peak in job.peak_mb.items()},
-        }
-        print(json.dumps(report), flush=True)
-    return None
+        pairs = [_pair(arguments.images, workers) for _ in range(arguments.repeats)]
+        medians = {name: round(median(pair[name] for pair in pairs), 3) for name in pairs[0]}
+        ratios = [round(pair["job_over_loop"], 3) for pair in pairs]
+        print(json.dumps({"workers": workers, **medians, "each": ratios}), flush=True)
 
 
 if __name__ == "__main__":
