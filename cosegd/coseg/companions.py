@@ -42,7 +42,8 @@ def fit(scenes: Sequence[Scene], covers: Sequence[np.ndarray]) -> np.ndarray:
     if len(scenes) < 2 * _FEWEST_IMAGES:
         return np.empty(0, np.float32)
     drawn = [drawn_evenly((c > _INSIDE).ravel() + 1e-6, _PATCHES) for c in covers]
-    tokens = np.array([scene.tokens[at] for scene, at in zip(scenes, drawn, strict=True)])
+    sampled = (scene.tokens[at] for scene, at in zip(scenes, drawn, strict=True))
+    tokens = np.fromiter(sampled, (np.float32, (_PATCHES, scenes[0].tokens.shape[1])), len(scenes))
     common, demand = _matched(tokens)
     kinds = _uncommon_kinds(tokens, common)
     exposure = _exposure(kinds, scenes, covers)
@@ -66,8 +67,8 @@ def kept(tokens: np.ndarray, cover: np.ndarray, model: np.ndarray) -> np.ndarray
 
 
 def _separating(tokens: np.ndarray, own: np.ndarray, companion: np.ndarray) -> np.ndarray:
-    known = own | companion
-    return regression([(tokens[known], ~companion[known])], _PENALTY)
+    figures = zip(tokens, own | companion, ~companion, strict=True)
+    return regression(((each[known], ours[known]) for each, known, ours in figures), _PENALTY)
 
 
 def _matched(tokens: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -77,7 +78,7 @@ def _matched(tokens: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     the body of an odd breed, though that is as uncommon as a companion.
     """
     witnesses = tokens[:_WITNESSES]
-    bank, count = np.concatenate(witnesses), len(witnesses) - 1
+    bank, count = witnesses.reshape(-1, tokens.shape[2]), len(witnesses) - 1
     common, demand = [], []
     for index, figure in enumerate(tokens):
         cosines = (figure @ bank.T).reshape(_PATCHES, -1, _PATCHES)
@@ -92,8 +93,8 @@ def _matched(tokens: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _uncommon_kinds(tokens: np.ndarray, common: np.ndarray) -> _Kinds:
     """Grown from uncommon patches, by how they differ from the core of their own figure."""
     core = common >= np.minimum(_CORE, common.max(axis=1, keepdims=True))
-    cores = tokens.mean(axis=1, where=core[..., None], keepdims=True)
-    patches, contrasts = np.concatenate(tokens), np.concatenate(tokens - cores)
+    cores = tokens.mean(axis=1, where=core[..., None])
+    patches = tokens.reshape(common.size, -1)
     uncommon = np.argsort(common.ravel(), kind="stable")[: common.size // 4]
     directions = patches[uncommon[:: len(uncommon) // _KINDS]] - cores.mean(axis=0)
     for refinements_left in range(_REFINEMENTS)[::-1]:
@@ -101,7 +102,8 @@ def _uncommon_kinds(tokens: np.ndarray, common: np.ndarray) -> _Kinds:
         levels = np.quantile(scores, 1 - _KIND_SHARE, axis=1, method="lower")
         members = scores >= levels[:, None]
         if refinements_left:
-            directions = members.astype(np.float32) @ contrasts
+            weights = members.astype(np.float32)
+            directions = weights @ patches - weights.reshape(-1, *common.shape).sum(axis=2) @ cores
     return _Kinds(directions, levels, members.reshape(-1, *common.shape))
 
 
