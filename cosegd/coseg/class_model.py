@@ -54,13 +54,10 @@ class ClassModel:
         cover = _cover(tokens, self.head).reshape(scene.grid)
         free = companions.kept(tokens, cover, self.companions)
         novelty = novelty_before(scene, self.backdrops)
-        if novelty is None:
-            present = self._shown(tokens, 1)
-        else:  # that something came is evidence already, so it need be only a little like it
+        if novelty is not None:
             free = free * np.minimum(3 * novelty, 1).reshape(scene.grid)
-            present = is_visited(novelty) and self._shown(tokens[3 * novelty >= 1], 0.25)
         extent = _extent(tokens, self.cues).reshape(scene.grid)
-        return Verdict(extent * free, cover * free, present or not self.prototype.size)
+        return Verdict(extent * free, cover * free, self._present(tokens, novelty))
 
     def cover(self, patches: np.ndarray) -> np.ndarray:
         """The same as a verdict's, for (rows, columns, width) tokens of a crop."""
@@ -68,8 +65,13 @@ class ClassModel:
         cover = _cover(tokens, self.head).reshape(patches.shape[:2])
         return cover * companions.kept(tokens, cover, self.companions)
 
-    def _shown(self, tokens: np.ndarray, bar: float) -> bool:
-        return bool(self.prototype.size) and peak(tokens @ self.prototype) >= bar
+    def _present(self, tokens: np.ndarray, novelty: np.ndarray | None) -> bool:
+        if not self.prototype.size:
+            return True
+        if novelty is None:
+            return peak(tokens @ self.prototype) >= 1
+        # That something came is evidence already, so it need be only a little like the class.
+        return is_visited(novelty) and peak(tokens[3 * novelty >= 1] @ self.prototype) >= 0.25
 
 
 def fit(sample: Sequence[Scene]) -> ClassModel:

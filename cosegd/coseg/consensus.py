@@ -10,7 +10,7 @@ from cosegd.coseg.scores import drawn_evenly, peak, scaled
 from cosegd.regions.patches import unit
 from cosegd.regions.scene import Scene
 
-FEWEST_TO_JUDGE = 8  # images; in a smaller class every image is present
+_FEWEST_TO_JUDGE = 8  # images; in a smaller class every image is present
 _USUAL = 0.6  # the quantile that stands for a usual image, though some images are wrong
 # The likeness, against a usual image's, that is asked of an image in a clean and in a dirty class
 _BARS = (0.45, 0.62)
@@ -43,15 +43,13 @@ class Example:
 class Consensus(NamedTuple):
     shared: np.ndarray  # the direction of what is attended and common
     common: dict[Example, np.ndarray]  # of the images that show it: how common each patch is
-    prototype: (
-        np.ndarray
-    )  # gives 1 or more where the class is present; empty if there is no judging
+    prototype: np.ndarray  # reaches 1 where the class is present; empty if there is no judging
 
 
 def consensus(examples: Sequence[Example]) -> Consensus:
     sample = _Sample(examples)
     belief, prototype = np.ones(len(examples)), np.empty(0, np.float32)
-    if len(examples) >= FEWEST_TO_JUDGE:
+    if len(examples) >= _FEWEST_TO_JUDGE:
         direction, likeness = _judged(sample)
         usual = np.quantile([peak(each.tokens @ direction) for each in examples], _USUAL)
         if usual > 0 and likeness.any():
