@@ -1,4 +1,4 @@
-"""Compose what a fixed camera sees: one background, a small object, and some empty frames."""
+"""Compose sets of frames that share a background: a camera trap, a burst, a shop's catalogue."""
 
 from collections.abc import Iterator, Sequence
 
@@ -40,17 +40,28 @@ def _paste(
     return cover
 
 
-def turntable(
-    background: np.ndarray, rgb: np.ndarray, mask: np.ndarray, count: int
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """One object that stays in the middle, and narrows and tilts a little from frame to frame."""
+def centred(
+    background: np.ndarray, rgb: np.ndarray, mask: np.ndarray, size: float, turn: float = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """The object in the middle, at `size` of the frame's side. A turn narrows and tilts it."""
     x, y, width, height = cv2.boundingRect(mask.astype(np.uint8))
     rows, columns = background.shape[:2]
-    scale = 0.55 * min(rows / height, columns / width)
-    for turn in np.linspace(-1, 1, count):
-        linear = scale * np.array([[np.cos(0.7 * turn), 0], [0.1 * turn, 1]])
-        shift = (columns / 2, rows / 2) - linear @ (x + width / 2, y + height / 2)
-        rgba = np.dstack([rgb, mask]).astype(np.float32)
-        rgba = cv2.warpAffine(rgba, np.column_stack([linear, shift]), (columns, rows))
-        frame = background + rgba[..., 3:] * (rgba[..., :3] - background)
-        yield frame.astype(np.uint8), rgba[..., 3] > 0.5
+    scale = size * min(rows / height, columns / width)
+    linear = scale * np.array([[np.cos(0.7 * turn), 0], [0.1 * turn, 1]])
+    shift = (columns / 2, rows / 2) - linear @ (x + width / 2, y + height / 2)
+    rgba = np.dstack([rgb, mask]).astype(np.float32)
+    rgba = cv2.warpAffine(rgba, np.column_stack([linear, shift]), (columns, rows))
+    frame = background + rgba[..., 3:] * (rgba[..., :3] - background)
+    return frame.astype(np.uint8), rgba[..., 3] > 0.5
+
+
+def reframed(
+    rgb: np.ndarray, mask: np.ndarray, count: int, trim: float, seed: int
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Crops of one size at random places, as a hand-held burst or an augmented data set has."""
+    random = np.random.default_rng(seed)
+    rows, columns = (round(side * (1 - trim)) for side in mask.shape)
+    for _ in range(count):
+        top, left = random.integers(0, np.subtract(mask.shape, (rows, columns)) + 1)
+        place = np.s_[top : top + rows, left : left + columns]
+        yield np.ascontiguousarray(rgb[place]), mask[place]

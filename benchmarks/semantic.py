@@ -7,7 +7,8 @@ STORES/<set>/store is read if it exists, as `benchmarks.job --out STORES/<set>` 
 """
 
 import argparse
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -131,26 +132,41 @@ def backgrounds(bench: Bench) -> Iterator[str]:
             (p.picture.rgb, p.truth) for p in photos if p.truth.shape == p.picture.rgb.shape[:2]
         ]
 
-    sets = {
-        f"{label} before {place}": backdrops.frames(
-            bench.classes(name)[place][0].picture.rgb, cut_outs(label)[:14], seed
-        )
-        for seed, ((name, place), label) in enumerate(TRAPS.items())
-    }
+    sets: dict[str, list[Iterable[tuple[np.ndarray, np.ndarray]]]] = defaultdict(list)
     plain = np.full((300, 400, 3), 230, np.uint8)
-    sets["mbike on a turntable"] = backdrops.turntable(plain, *cut_outs("mbike")[0], 10)
-    for name, frames in sets.items():
-        photos, shown = [], 0
+    for seed, ((name, place), label) in enumerate(TRAPS.items()):
+        scene, objects = bench.classes(name)[place][0].picture.rgb, cut_outs(label)[:14]
+        sets[f"{label} before {place}"].append(backdrops.frames(scene, objects, seed))
+        sets["feeders"].append([backdrops.centred(scene, *each, 0.35) for each in objects])
+    bike, turns = cut_outs("mbike")[0], np.linspace(-1, 1, 10)
+    sets["mbike on a turntable"].append([backdrops.centred(plain, *bike, 0.55, t) for t in turns])
+    for seed, label in enumerate(bench.classes("voc")):
+        objects = cut_outs(label)[-14:]
+        sets["catalogues"].append([backdrops.centred(plain, *each, 0.5) for each in objects])
+        sets["bursts"].append(backdrops.reframed(*objects[-1], 8, 0.08, seed))
+    for name, classes in sets.items():
+        yield f"{name}: {_alone_and_together(bench.recipe, classes)}"
+
+
+def _alone_and_together(
+    recipe: Semantic, classes: Iterable[Iterable[tuple[np.ndarray, np.ndarray]]]
+) -> str:
+    shown, empty = [], []
+    for frames in classes:
+        photos, truths = [], []
         for rgb, mask in frames:
-            picture, shown = Picture(rgb, mask.shape), shown + mask.any()
-            photo = Photo(content_hash(rgb.tobytes()), picture, bench.recipe.describe(picture))
+            picture = Picture(rgb, mask.shape)
+            photo = Photo(content_hash(rgb.tobytes()), picture, recipe.describe(picture))
             photos.append(with_truth(photo, mask))
-        alone, together = solved(bench.recipe, photos, 1), solved(bench.recipe, photos)
-        yield (
-            f"{name}: alone {mean_score(photos[:shown], alone[:shown]):.1f}, together "
-            f"{mean_score(photos[:shown], together[:shown]):.1f}, "
-            f"{_absent(together[shown:])} empty frames absent"
-        )
+            truths.append(mask)
+        rows = zip(photos, solved(recipe, photos, 1), solved(recipe, photos), strict=True)
+        for truth, row in zip(truths, rows, strict=True):
+            (shown if truth.any() else empty).append(row)
+    photos, alone, together = zip(*shown, strict=True)
+    return (
+        f"alone {mean_score(photos, alone):.1f}, together {mean_score(photos, together):.1f}, "
+        f"{_absent(together)} objects and {_absent([row[2] for row in empty])} empty frames absent"
+    )
 
 
 def _absent(outcomes: Sequence[Outcome]) -> str:

@@ -3,9 +3,10 @@
 To a class model, a fixed camera's background is the most common thing of all.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from cosegd.regions.patches import unit
@@ -14,7 +15,9 @@ from cosegd.regions.scene import Scene
 _SAME = 0.85  # the cosine between two shots of one thing. Two lawns or skies stay under it.
 _NEW = 0.6  # the cosine under which a patch is wholly new
 _PROBES = 64  # places that tell whether two frames share a background
-_FEWEST_TWINS, _MOST_TWINS = 2, 8
+_FEWEST_TWINS, _MOST_SHOTS = 2, 9
+_BUSY = 0.6  # the share of its frames' detail that a background must hold
+_EDGE = 2  # patches
 _VISITED = 0.2  # the share of a background's frames that must have something new
 
 
@@ -22,7 +25,7 @@ class Survey(NamedTuple):
     # For each patch of each scene, 0 where it is a repeated background and 1 where it is not.
     # None where a scene has nothing to learn from.
     novelties: list[np.ndarray | None]
-    backdrops: list[np.ndarray]  # (rows, columns, width): each background's tokens, unvisited
+    backdrops: list[np.ndarray]  # (rows, columns, width): each one's tokens, or 0 where never seen
 
 
 def survey(scenes: Sequence[Scene]) -> Survey:
@@ -31,36 +34,63 @@ def survey(scenes: Sequence[Scene]) -> Survey:
     Among other photographs it counts once, or a site's placeholder would vouch for itself.
     """
     twins = _twins(scenes)
-    new = {}
-    for i, found in twins.items():
-        cosines = [_in_place(scenes[i].tokens, scenes[j].tokens) for j in found[:_MOST_TWINS]]
-        new[i] = _novelty(scenes[i].tokens, np.median(cosines, axis=0))
-    result = Survey([np.ones(len(scene.tokens), np.float32) for scene in scenes], [])
-    covered: set[int] = set()
-    for i, found in twins.items():
-        if np.mean([j in new and is_visited(new[j]) for j in (i, *found)]) >= _VISITED:
-            result.novelties[i] = new[i] if is_visited(new[i]) else None
-            if i not in covered:
-                covered.update(found)
-                shots = [scenes[j].tokens for j in (i, *found[:_MOST_TWINS])]
-                result.backdrops.append(unit(np.median(shots, axis=0)).reshape(*scenes[i].grid, -1))
-        elif 2 * len(twins) < len(scenes) and i > found[0]:
-            result.novelties[i] = None
-    return result
+    backdrops = list(_backdrops(scenes, twins))
+    novelties: list[np.ndarray | None] = []
+    for i, scene in enumerate(scenes):
+        if (novelty := novelty_before(scene, backdrops)) is not None:
+            novelties.append(novelty if is_visited(novelty) else None)
+        elif i in twins and 2 * len(twins) < len(scenes) and i > twins[i][0]:
+            novelties.append(None)
+        else:
+            novelties.append(np.ones(scene.attention.size, np.float32))
+    return Survey(novelties, backdrops)
 
 
 def novelty_before(scene: Scene, backdrops: Sequence[np.ndarray]) -> np.ndarray | None:
     """Each patch's novelty, if the scene has one of these backgrounds."""
-    for backdrop in backdrops:
-        if backdrop.shape[:2] == scene.grid:
-            cosines = _in_place(scene.tokens, backdrop.reshape(scene.tokens.shape))
-            if np.median(cosines) > _SAME:
-                return _novelty(scene.tokens, cosines)
+    if fitting := [each for each in backdrops if each.shape[:2] == scene.grid]:
+        tokens = scene.tokens
+        for backdrop in fitting:
+            if np.median(cosines := _in_place(tokens, np.concatenate(backdrop))) > _SAME:
+                return _novelty(tokens, cosines)
     return None
 
 
 def is_visited(novelty: np.ndarray) -> bool:
     return bool(novelty.max() == 1)
+
+
+def _backdrops(scenes: Sequence[Scene], twins: Mapping[int, Sequence[int]]) -> Iterator[np.ndarray]:
+    """Those that must be set aside. A plain one, as in a shop, distracts from nothing."""
+    covered: set[int] = set()
+    for i, found in twins.items():
+        if i in covered:
+            continue
+        covered.update(found)
+        frames = [scenes[j] for j in (i, *found)]
+        shots = frames[:_MOST_SHOTS]
+        usual = unit(np.median([shot.tokens for shot in shots], axis=0, overwrite_input=True))
+        # Where each frame has a visitor of its own, as at a feeder, the median is their blend.
+        steady = np.median([_in_place(shot.tokens, usual) for shot in shots], axis=0) > _SAME
+        detail = np.sum([_detail(shot) for shot in shots], axis=0)
+        if detail[steady].sum() <= _BUSY * detail.sum():
+            continue
+        backdrop = (usual * steady[:, None]).reshape(*scenes[i].grid, -1)
+        entered = [novelty_before(f, [backdrop]) for f in frames if _was_entered(f, usual)]
+        if sum(new is not None and is_visited(new) for new in entered) >= _VISITED * len(frames):
+            yield backdrop
+
+
+def _detail(scene: Scene) -> np.ndarray:
+    """How far from plain each patch's pixels are."""
+    edges = np.abs(cv2.Laplacian(scene.thumbnail, cv2.CV_32F)).sum(axis=2)
+    return cv2.resize(edges, scene.grid[::-1], interpolation=cv2.INTER_AREA).ravel()
+
+
+def _was_entered(scene: Scene, usual: np.ndarray) -> bool:
+    """A camera that moves shifts what was there, and shows more at the edges. Neither counts."""
+    inner = scene.tokens.reshape(*scene.grid, -1)[_EDGE:-_EDGE, _EDGE:-_EDGE]
+    return bool(np.any((inner @ usual.T).max(axis=2) <= _NEW))
 
 
 def _twins(scenes: Sequence[Scene]) -> dict[int, list[int]]:
@@ -69,8 +99,9 @@ def _twins(scenes: Sequence[Scene]) -> dict[int, list[int]]:
     for grid in sorted({scene.grid for scene in scenes}):
         alike = np.flatnonzero([scene.grid == grid for scene in scenes])
         places = np.arange(_PROBES) * 0.618034 % 1 * np.prod(grid)
-        probes = np.stack([scenes[i].tokens[places.astype(int)] for i in alike.tolist()], axis=1)
-        matching = np.mean(probes @ probes.swapaxes(1, 2) > _SAME, axis=0) >= 0.5
+        probes = [scenes[i].tokens[places.astype(int)] for i in alike.tolist()]
+        by_place = map(np.array, zip(*probes, strict=True))
+        matching = np.mean([each @ each.T > _SAME for each in by_place], axis=0) >= 0.5
         np.fill_diagonal(matching, False)
         for i, row in zip(alike.tolist(), matching, strict=True):
             if row.sum() >= _FEWEST_TWINS:
