@@ -99,17 +99,17 @@ def _sure_patches(
 
 def _outline(example: Example, cues: np.ndarray) -> np.ndarray:
     """The share of each patch inside a quick mask, cut along the thumbnail's edges."""
-    scene = example.scene
+    scene, thumbnail = example.scene, example.scene.thumbnail
     seed = pixel_seed(
         (_extent(scene.tokens, cues) * example.novelty).reshape(scene.grid),
         scene.textures,
-        scene.thumbnail,
+        thumbnail,
         cut=0.5,
         texture_share=0.7,
         colour_share=0.14,
         ridge_share=0.6,
     )
-    inside = (smooth_along_edges(seed, scene.thumbnail, 1000, 4) > 0).astype(np.float32)
+    inside = (smooth_along_edges(seed, thumbnail, 1000, 4) > 0).astype(np.float32)
     return cv2.resize(inside, scene.grid[::-1], interpolation=cv2.INTER_AREA).ravel()
 
 

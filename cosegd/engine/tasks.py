@@ -169,9 +169,10 @@ class _Sample(Mapping[str, Arrays]):
 
     folder: BatchFolder
     batch_of: dict[str, str]
+    names: Sequence[str] | None
 
     def __getitem__(self, key: str) -> Arrays:
-        return unpack(self.folder, self.batch_of[key], key)
+        return unpack(self.folder, self.batch_of[key], key, self.names)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.batch_of)
@@ -185,7 +186,7 @@ def _fit_and_group(context: Context, described: Sequence[tuple[str, str]]) -> Fi
 
     recipe, folder = context.recipe, context.batches
     # Hashes fall at random, so the first ones are a fair sample.
-    model = recipe.fit(_Sample(folder, dict(described[: recipe.fit_sample])))
+    model = recipe.fit(_Sample(folder, dict(described[: recipe.fit_sample]), recipe.fit_arrays))
     vectors = np.empty(0)
     # In the order of the batches, so that each one's directory is read once.
     for row, (key, batch) in sorted(enumerate(described), key=lambda item: item[1][1]):

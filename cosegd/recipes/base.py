@@ -45,6 +45,7 @@ class Recipe(ABC):
 
     name: ClassVar[str]
     kind: ClassVar[str] = "masks"  # or "regions", where no image depends on another
+    fit_arrays: ClassVar[tuple[str, ...] | None] = None  # all that `fit` needs, if not everything
     summary_arrays: ClassVar[tuple[str, ...]] = ("summary",)  # all that `summarise` is given
 
     group_size: int  # the largest group

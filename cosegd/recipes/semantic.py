@@ -73,6 +73,7 @@ class _Image(NamedTuple):
 @dataclass(frozen=True)
 class Semantic(Recipe):
     name = "semantic"
+    fit_arrays = ("tokens", "textures", "attention", "thumbnail")
 
     backbone: Backbone
     describing: Describing
@@ -86,7 +87,7 @@ class Semantic(Recipe):
         return {"version": 2, **backbone, **asdict(self.describing)}
 
     def solve_settings(self) -> dict[str, Any]:
-        return {"version": 5, "group_size": self.group_size, **asdict(self.solving)}
+        return {"version": 6, "group_size": self.group_size, **asdict(self.solving)}
 
     def files(self) -> tuple[Path, ...]:
         return (self.backbone.graph,)

@@ -89,7 +89,7 @@ class Scene:
         levels = self.arrays["tokens"].astype(np.float32)
         return np.linalg.norm(levels, axis=-1).reshape(-1, 1).clip(1e-12)
 
-    @cached_property
+    @property
     def textures(self) -> np.ndarray:
         """(patches, a few), at unit length: how each looks. They compare within one image only."""
         return restored(self.arrays["textures"])
@@ -98,7 +98,7 @@ class Scene:
     def attention(self) -> np.ndarray:
         return self.arrays["attention"].ravel()
 
-    @cached_property
+    @property
     def thumbnail(self) -> np.ndarray:
         """RGB, a few pixels to a patch. Fitting a class needs colour, and reads no image."""
         return np.asarray(cv2.imdecode(self.arrays["thumbnail"], cv2.IMREAD_COLOR_RGB))

@@ -101,7 +101,8 @@ class _Batch:
         return table[row_in_chunk, : math.prod(shape)].reshape(shape).copy()
 
 
-_open = lru_cache(maxsize=256)(_Batch)
+# About 80 KB each. This many hold two classes of ImageNet.
+_open = lru_cache(maxsize=96)(_Batch)
 
 
 def unpack(

@@ -1,6 +1,7 @@
 """The default recipe, whole, with the real backbone."""
 
 import io
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -8,14 +9,16 @@ from PIL import Image, ImageOps
 from skimage import data
 
 import cosegd
-from benchmarks.backdrops import frames
+from benchmarks.backdrops import centred, frames, reframed
 from cosegd.datasets.composed import compose
 from cosegd.datasets.decoding import decode, from_array
+from cosegd.engine import tasks
 from cosegd.errors import UsageError
 from cosegd.recipes import Options, build
 from cosegd.recipes.in_memory import solve_class
 from cosegd.results.metrics import jaccard
 from cosegd.store.batches import pack
+from cosegd.store.folder import BatchFolder
 
 
 def recipe(preset=None):
@@ -131,6 +134,45 @@ def test_a_fixed_cameras_scene_is_not_the_object(cats):
     found = outcomes(*described(images, "fast"), "fast")
     assert np.mean(overlaps(found[:8], truths[:8])) > 0.75
     assert [each.present for each in found] == [True] * 8 + [False] * 3
+
+
+def photographs(shared, label):
+    for file in sorted((shared / "data" / "voc" / "images" / label).iterdir()):
+        truth = Image.open(shared / "data" / "voc" / "masks" / label / f"{file.stem}.png")
+        yield np.asarray(Image.open(file).convert("RGB")), np.asarray(truth.convert("L")) > 0
+
+
+@pytest.mark.parametrize("label", ["car", "dog"])
+def test_a_hand_held_burst_is_no_fixed_camera(shared, label):
+    photo = next(photographs(shared, label))
+    images, truths = zip(*reframed(*photo, 8, 0.1, seed=0), strict=True)
+    assert min(map(jaccard, cosegd.cosegment(images), truths)) > 0.7
+
+
+@pytest.mark.parametrize("busy", [False, True], ids=["catalogue", "feeder"])
+def test_objects_that_all_stand_in_one_place_are_not_its_background(shared, busy):
+    background = data.coffee() if busy else np.full((375, 500, 3), 250, np.uint8)
+    objects = [each for each in photographs(shared, "car") if each[1].mean() > 0.1][:10]
+    images, truths = zip(*(centred(background, *each, 0.35) for each in objects), strict=True)
+    scores = list(map(jaccard, cosegd.cosegment(images), truths))
+    assert min(scores) > 0.3 and np.mean(scores) > 0.8
+
+
+def test_fitting_a_full_sample_takes_little_more_memory_than_its_tokens(cats, tmp_path):
+    shots = list(cats[1].values())
+    sample = {
+        f"{n:03}": {**shots[n % 8], "tokens": np.roll(shots[n % 8]["tokens"], 3 * n, axis=1)}
+        for n in range(recipe().fit_sample)
+    }
+    folder = BatchFolder(str(tmp_path))
+    batch = folder.write(pack(sample))
+    tracemalloc.start()
+    try:
+        tasks.fit(tasks.Context(recipe(), folder, 60), [(key, batch) for key in sample], False)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 2.1 * sum(each["tokens"].nbytes for each in sample.values())
 
 
 def test_an_object_under_one_percent_does_not_flood_its_image():
