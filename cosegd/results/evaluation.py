@@ -102,7 +102,7 @@ class _Lacking:
 
 
 def _title(truth: Truth) -> str:
-    return f"{truth.name} in {truth.files[0]}" if truth.annotation else str(truth.files[0])
+    return f"{truth.row} in {truth.files[0]}" if truth.row else str(truth.files[0])
 
 
 def _subjects(whole: Selection) -> Iterator[Subject]:

@@ -46,6 +46,13 @@ def test_truth_that_does_not_fit_is_one_clear_line(store, tmp_path, command):
         cosegd.evaluate(store, truth)
 
 
+def test_an_unmatched_row_is_named_as_its_table_spells_it(store, tmp_path):
+    table = tmp_path / "boxes.csv"
+    table.write_text("ImageId,PredictionString\nILSVRC2012_val_7,n02105412 3 13 34 29\n")
+    with pytest.raises(CosegdError, match="ILSVRC2012_val_7 in"):
+        cosegd.evaluate(store, table)
+
+
 def test_the_object_can_be_named(store, tmp_path, command):
     values = (block(4, 6, 20, 18) * 40 + block(0, 0, 32, 6) * 41).astype(np.uint8)
     truth = write_truth(tmp_path / "truth", {"cat/a.png": values})

@@ -34,6 +34,7 @@ class Truth:
     folders: tuple[str, ...]  # folded, from the truth folder's own name down
     files: tuple[Path, ...]  # several only for .seg, which has a file for each annotator
     annotation: Annotation | None = None  # for a row of a table
+    row: str = ""  # that row's name, as it is spelt there
 
 
 class Subject(NamedTuple):
@@ -67,7 +68,7 @@ def find_truths(place: Path, photo_folders: Collection[Path] = ()) -> dict[str, 
         for image, annotation in _rows(table.files[0], named=table.files[0] == place).items():
             if (name := _fold(image)) not in known:
                 known.add(name)
-                found["boxes"].append(Truth(name, (), table.files, annotation))
+                found["boxes"].append(Truth(name, (), table.files, annotation, image))
     annotators = defaultdict(list)
     for truth in found["seg"]:
         annotators[truth.name].append(truth.files[0])
