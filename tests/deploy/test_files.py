@@ -33,7 +33,8 @@ def test_compose_publishes_only_the_dashboard_and_only_on_loopback():
     assert [port for each in services for port in each.get("ports", ())] == ["127.0.0.1:8787:8787"]
 
 
-def test_slurm_workers_use_tls_and_keep_their_pages_on_loopback(monkeypatch):
+def test_slurm_workers_use_tls_and_keep_their_pages_on_loopback(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)  # the job makes its folder of logs
     monkeypatch.setenv("SLURM_JOB_ID", "7")
     driver = runpy.run_path(str(DEPLOY / "slurm.py"))
     given = driver["parse"](["--cores", "3", "--", "train", "--store", "masks"])
