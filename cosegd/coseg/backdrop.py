@@ -51,7 +51,7 @@ def novelty_before(scene: Scene, backdrops: Sequence[np.ndarray]) -> np.ndarray 
     if fitting := [each for each in backdrops if each.shape[:2] == scene.grid]:
         tokens = scene.tokens
         for backdrop in fitting:
-            if np.median(cosines := _in_place(tokens, np.concatenate(backdrop))) > _SAME:
+            if np.median(cosines := _in_place(tokens, backdrop.reshape(tokens.shape))) > _SAME:
                 return _novelty(tokens, cosines)
     return None
 

@@ -46,9 +46,11 @@ def fit(scenes: Sequence[Scene], covers: Sequence[np.ndarray]) -> np.ndarray:
     tokens = np.fromiter(sampled, (np.float32, (_PATCHES, scenes[0].tokens.shape[1])), len(scenes))
     common, demand = _matched(tokens)
     kinds = _uncommon_kinds(tokens, common)
-    exposure = _exposure(kinds, scenes, covers)
     rare = kinds.mean(common) + _DEMAND_WEIGHT * _least_demand(kinds, demand) < _RARE
     recurring = (kinds.members.sum(axis=2) >= 3).sum(axis=1) >= _FEWEST_IMAGES
+    if np.sum(rare & recurring) < _FEWEST_KINDS:  # spares a pass over every image's tokens
+        return np.empty(0, np.float32)
+    exposure = _exposure(kinds, scenes, covers)
     foreign = rare & recurring & (exposure > _EXPOSED)
     if foreign.sum() < _FEWEST_KINDS:
         return np.empty(0, np.float32)
