@@ -10,6 +10,7 @@ from skimage import data
 
 import cosegd
 from benchmarks.backdrops import centred, frames, reframed
+from benchmarks.labelled import true_mask
 from cosegd.datasets.composed import compose
 from cosegd.datasets.decoding import decode, from_array
 from cosegd.engine import tasks
@@ -64,9 +65,7 @@ def test_the_best_preset_reuses_the_descriptions(cats):
 def test_accuracy_on_real_photographs(shared, name, least):
     files = sorted((shared / "data" / name).iterdir())[:10]
     masks = cosegd.cosegment([Image.open(file) for file in files])
-    truths = shared / "data" / name.replace("images", "masks")
-    true = [np.asarray(Image.open(truths / f"{file.stem}.png").convert("L")) > 0 for file in files]
-    assert np.mean(list(map(jaccard, masks, true))) > least
+    assert np.mean(list(map(jaccard, masks, map(true_mask, files)))) > least
 
 
 def test_among_people_the_motorbikes_are_left_out_and_the_animals_absent(shared):
@@ -79,8 +78,7 @@ def test_among_people_the_motorbikes_are_left_out_and_the_animals_absent(shared)
     assert sum(not mask.any() for mask in masks[: len(people)]) <= 1
 
     def covered(mask, file):
-        truth = Image.open(voc / "masks" / file.parent.name / f"{file.stem}.png").convert("L")
-        return mask[np.asarray(truth) > 0].mean()
+        return mask[true_mask(file)].mean()
 
     bikes = {file.read_bytes(): file for file in (voc / "images" / "mbike").iterdir()}
     shares = [
@@ -138,8 +136,7 @@ def test_a_fixed_cameras_scene_is_not_the_object(cats):
 
 def photographs(shared, label):
     for file in sorted((shared / "data" / "voc" / "images" / label).iterdir()):
-        truth = Image.open(shared / "data" / "voc" / "masks" / label / f"{file.stem}.png")
-        yield np.asarray(Image.open(file).convert("RGB")), np.asarray(truth.convert("L")) > 0
+        yield np.asarray(Image.open(file).convert("RGB")), true_mask(file)
 
 
 @pytest.mark.parametrize("label", ["car", "dog"])
