@@ -15,9 +15,9 @@ import torch
 from PIL import Image
 from transformers import AutoModel
 
-from cosegd.backbone.cache import prepare
-from cosegd.backbone.tokens import PATCH, forward, grid_for
-from cosegd.backbone.weights import SMALL, obtain
+from cosegd.models.backbone.cache import prepare
+from cosegd.models.backbone.tokens import PATCH, forward, grid_for
+from cosegd.models.weights import SMALL, obtain
 
 MEAN, SPREAD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 

@@ -22,14 +22,15 @@ def _cosegment(folders: list[Path]) -> None:
     import cv2
     import numpy as np
 
-    from cosegd import recipes
-    from cosegd.coseg.grouping import balanced_groups
-    from cosegd.datasets.decoding import decode
-    from cosegd.datasets.picture import Picture
-    from cosegd.recipes.base import Member
+    from cosegd.image.decoding import decode
+    from cosegd.image.picture import Picture
+    from cosegd.methods import registry
+    from cosegd.methods.common.grouping import balanced_groups
+    from cosegd.methods.options import Options
+    from cosegd.methods.recipe import Guidance, Member
 
     cv2.setNumThreads(0)
-    recipe = recipes.build("semantic", recipes.Options())
+    recipe = registry.build("semantic", Options())
 
     def read(file: Path) -> Picture:
         return decode(file.read_bytes(), recipe.read_side)
@@ -39,7 +40,7 @@ def _cosegment(folders: list[Path]) -> None:
             Member(f"{row:08}", recipe.describe(read(file)), partial(read, file))
             for row, file in enumerate(sorted(folder.iterdir()))
         ]
-        model = recipe.fit({m.key: m.description for m in members[: recipe.fit_sample]})
+        model = recipe.fit({m.key: m.description for m in members[: recipe.fit_sample]}, Guidance())
         vectors = np.stack([recipe.summarise(m.description, model) for m in members])
         for group in balanced_groups(vectors.astype(np.float32), recipe.group_size):
             list(recipe.solve([members[row] for row in sorted(group)], model))

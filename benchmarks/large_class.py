@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.measure import measure
 from benchmarks.stand_in import SUMMARY_LENGTH, StandIn, write_noise
-from cosegd.coseg.grouping import balanced_groups
+from cosegd.methods.common.grouping import balanced_groups
 
 
 def _grouping_seconds(size: int) -> float:

@@ -17,13 +17,13 @@ import pandas as pd
 from skimage.segmentation import slic
 from threadpoolctl import threadpool_limits
 
-from cosegd.datasets.decoding import decode
-from cosegd.datasets.truth.segmentations import read_segmentations
-from cosegd.recipes.weightless import WORKING_SIDE
-from cosegd.regions.contours import contour_map, to_lab
-from cosegd.regions.hierarchy import Hierarchy, label_means, shared_borders
-from cosegd.regions.merging import ward_layers
-from cosegd.regions.ultrametric import LAYERS, contour_hierarchy
+from cosegd.evaluation.truth.segmentations import read_segmentations
+from cosegd.image.decoding import decode
+from cosegd.methods.common.hierarchy import Hierarchy, label_means, shared_borders
+from cosegd.methods.kim2012.contours import contour_map, to_lab
+from cosegd.methods.kim2012.ultrametric import LAYERS, contour_hierarchy
+from cosegd.methods.kim2012.weightless import WORKING_SIDE
+from cosegd.methods.semantic.merging import ward_layers
 from cosegd.results import region_metrics as metrics
 
 

@@ -16,14 +16,14 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from cosegd.coseg.grouping import balanced_groups
-from cosegd.datasets.decoding import decode
-from cosegd.datasets.truth.boxes import read_xml
-from cosegd.datasets.truth.masks import read_mask
-from cosegd.recipes.base import Member, Recipe
-from cosegd.recipes.classic import Classic
-from cosegd.recipes.paper import Paper
-from cosegd.results.metrics import jaccard
+from cosegd.evaluation.metrics import jaccard
+from cosegd.evaluation.truth.boxes import read_xml
+from cosegd.evaluation.truth.masks import read_mask
+from cosegd.image.decoding import decode
+from cosegd.methods.common.grouping import balanced_groups
+from cosegd.methods.kim2012.classic import Classic
+from cosegd.methods.kim2012.paper import Paper
+from cosegd.methods.recipe import Guidance, Member, Recipe
 from cosegd.store.keys import content_hash
 
 BOX_SIDE = 2 / 3  # of the image's
@@ -76,7 +76,9 @@ def class_row(folder: Path, truth_of: TruthOf, pair_count: int) -> dict[tuple[st
         picture = decode(file.read_bytes(), paper.read_side)
         members.append(Member(key, paper.describe(picture), lambda kept=picture: kept))
         truths.append(truth_of(file, picture.shape))
-    model = paper.fit({each.key: each.description for each in members[: paper.fit_sample]})
+    model = paper.fit(
+        {each.key: each.description for each in members[: paper.fit_sample]}, Guidance()
+    )
     vectors = np.array([paper.summarise(each.description, model) for each in members])
     singles, groups = balanced_groups(vectors, 1), balanced_groups(vectors, paper.group_size)
     pairs = np.random.default_rng(0).permutation(list(combinations(range(len(members)), 2)))

@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 from scipy import linalg, ndimage
 
-from cosegd.backbone.tokens import tokens_of
-from cosegd.coseg.refinement import full_size_mask, smooth_along_edges
-from cosegd.datasets.picture import Picture
-from cosegd.regions.patches import unit
+from cosegd.image.picture import Picture
+from cosegd.methods.common.smoothing import full_size_mask, smooth_along_edges
+from cosegd.methods.semantic.patches import unit
+from cosegd.models.backbone.tokens import tokens_of
 
 PEER_PATCHES = 784
 _WEAK = 1e-5

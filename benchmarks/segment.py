@@ -22,12 +22,11 @@ from threadpoolctl import threadpool_limits
 
 import cosegd
 from benchmarks.measure import COSEGD, measure
-from cosegd.datasets.decoding import decode
-from cosegd.datasets.picture import Picture
-from cosegd.datasets.truth.segmentations import read_segmentations
-from cosegd.fullaffinity import choice
-from cosegd.recipes import segmenter
-from cosegd.results.region_metrics import Partition, region_scores
+from cosegd.evaluation.region_metrics import Partition, region_scores
+from cosegd.evaluation.truth.segmentations import read_segmentations
+from cosegd.image.decoding import decode
+from cosegd.image.picture import Picture
+from cosegd.methods.kim2010 import choice, segmenter
 
 KS = (2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 35, 40)
 _EVERY_K = ["-k", ",".join(map(str, (*KS, "auto")))]

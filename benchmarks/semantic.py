@@ -19,10 +19,11 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import backdrops
 from benchmarks.labelled import Classes, Photo, mean_score, solved, stored_classes, with_truth
-from cosegd.datasets.picture import Picture
-from cosegd.recipes import Options, build
-from cosegd.recipes.base import Outcome
-from cosegd.recipes.semantic import Semantic
+from cosegd.image.picture import Picture
+from cosegd.methods.options import Options
+from cosegd.methods.recipe import Outcome
+from cosegd.methods.registry import build
+from cosegd.methods.semantic.recipe import Semantic
 from cosegd.store.keys import content_hash
 
 SETS = ("voc", "msrc", "imagenet")

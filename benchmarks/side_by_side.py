@@ -24,15 +24,16 @@ import cosegd
 from benchmarks import peers
 from benchmarks.labelled import true_mask
 from benchmarks.measure import COSEGD, Cost, measure
-from cosegd.backbone.cache import prepare
-from cosegd.backbone.tokens import tokens_of
-from cosegd.backbone.weights import SMALL
-from cosegd.datasets.decoding import decode
-from cosegd.datasets.picture import Picture
-from cosegd.recipes import Options, build
-from cosegd.recipes.base import Member, Recipe
-from cosegd.recipes.semantic import Describing
-from cosegd.results.metrics import jaccard
+from cosegd.evaluation.metrics import jaccard
+from cosegd.image.decoding import decode
+from cosegd.image.picture import Picture
+from cosegd.methods.options import Options
+from cosegd.methods.recipe import Guidance, Member, Recipe
+from cosegd.methods.registry import build
+from cosegd.methods.semantic.recipe import Describing
+from cosegd.models.backbone.cache import prepare
+from cosegd.models.backbone.tokens import tokens_of
+from cosegd.models.weights import SMALL
 
 JOBS = {
     "default": ("semantic", None),
@@ -94,7 +95,7 @@ def stage_seconds(recipe: Recipe, files: list[Path]) -> Counter:
     with stage("describe"):
         descriptions = {key: recipe.describe(picture) for key, picture in pictures.items()}
     with stage("fit"):
-        model = recipe.fit(descriptions)
+        model = recipe.fit(descriptions, Guidance())
     with stage("solve"):
         members = [Member(k, d, lambda k=k: pictures[k]) for k, d in descriptions.items()]
         list(recipe.solve(members, model))

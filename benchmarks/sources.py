@@ -26,9 +26,9 @@ from pathlib import Path
 import psutil
 
 from benchmarks.measure import COSEGD, measure
-from cosegd.datasets.listing import Entry
-from cosegd.datasets.reading import read_bytes
-from cosegd.datasets.sources import open_source
+from cosegd.sources.listing import Entry
+from cosegd.sources.opening import open_source
+from cosegd.sources.reading import read_bytes
 
 _READS_AN_IMAGE = 3  # a job hashes it, describes it and refines its mask
 _CLASS_SIZE = 1280

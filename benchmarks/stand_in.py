@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from cosegd.datasets.picture import Picture
-from cosegd.recipes.base import Arrays, Member, Outcome, Recipe
+from cosegd.image.picture import Picture
+from cosegd.methods.recipe import Arrays, Guidance, Member, Outcome, Recipe
 
 _SIDE = 8
 # As long as the class token, which the semantic recipe groups by.
@@ -32,7 +32,7 @@ class StandIn(Recipe):
     def describe(self, picture: Picture) -> Arrays:
         return {"summary": np.resize(picture.rgb, SUMMARY_LENGTH)}
 
-    def fit(self, sample: Mapping[str, Arrays]) -> Arrays:
+    def fit(self, sample: Mapping[str, Arrays], guidance: Guidance) -> Arrays:
         return {"mean": np.mean([found["summary"] for found in sample.values()], axis=0)}
 
     def solve(self, members: Sequence[Member], model: Arrays) -> Iterator[Outcome]:
@@ -54,7 +54,8 @@ def write_noise(root: Path, classes: int, images: int) -> None:
 
 if __name__ == "__main__":
     from benchmarks import stand_in
-    from cosegd import cli, recipes
+    from cosegd import cli
+    from cosegd.methods import registry
 
-    recipes.build = lambda name, options: stand_in.StandIn()
+    registry.build = lambda name, options: stand_in.StandIn()
     cli.main()

@@ -4,30 +4,30 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from cosegd.version import __version__ as __version__
 
 # Both libraries read these once, when they are imported. Child processes inherit them.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 if TYPE_CHECKING:
-    from cosegd.api import run as run
+    from cosegd.api.in_memory import cosegment as cosegment
+    from cosegd.api.jobs import run as run
+    from cosegd.api.one_image import affinity as affinity
+    from cosegd.api.one_image import segment as segment
+    from cosegd.api.results import evaluate as evaluate
+    from cosegd.api.results import open as open
     from cosegd.errors import CosegdError as CosegdError
-    from cosegd.recipes.in_memory import cosegment as cosegment
-    from cosegd.recipes.one_image import affinity as affinity
-    from cosegd.recipes.one_image import segment as segment
-    from cosegd.results import evaluate as evaluate
-    from cosegd.results import open as open
 
 # Loaded on first use, so that reading a store imports neither Dask nor onnxruntime.
 _HOMES = {
     "CosegdError": "cosegd.errors",
-    "affinity": "cosegd.recipes.one_image",
-    "cosegment": "cosegd.recipes.in_memory",
-    "evaluate": "cosegd.results",
-    "open": "cosegd.results",
-    "run": "cosegd.api",
-    "segment": "cosegd.recipes.one_image",
+    "affinity": "cosegd.api.one_image",
+    "cosegment": "cosegd.api.in_memory",
+    "evaluate": "cosegd.api.results",
+    "open": "cosegd.api.results",
+    "run": "cosegd.api.jobs",
+    "segment": "cosegd.api.one_image",
 }
 
 

@@ -1,10 +1,14 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 import cosegd  # noqa: F401  (turns telemetry off before any test imports onnxruntime)
+from cosegd import cli
+from tests.results.stores import add_run, pets
 from tests.scripted import Script, Scripted
 
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
@@ -55,5 +59,25 @@ def run_scripted(client):
         sources = sources if isinstance(sources, list) else [sources]
         request = Request(sources, store, **{"client": client, "progress": False, **options})
         return run_job(request, lambda: recipe or Scripted())
+
+    return run
+
+
+@pytest.fixture
+def store(tmp_path):
+    add_run(tmp_path / "store", pets(), source=tmp_path / "photos")
+    return tmp_path / "store"
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """The `cosegd` command, in this process."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["cosegd", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as exit:
+            cli.main()
+        return subprocess.CompletedProcess(arguments, exit.value.code or 0, *capsys.readouterr())
 
     return run

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from cosegd.recipes.base import Outcome, Recipe
+from cosegd.methods.recipe import Outcome, Recipe
 
 SIDE = 24
 
@@ -107,7 +107,7 @@ class Scripted(Recipe):
         self._enter("describe", description)
         return description
 
-    def fit(self, sample):
+    def fit(self, sample, guidance):
         for description in sample.values():
             self._enter("fit", description)
         return {"level": np.mean([d["summary"][0] for d in sample.values()], keepdims=True)}
@@ -122,9 +122,10 @@ class Scripted(Recipe):
 
 
 if __name__ == "__main__":
-    from cosegd import cli, recipes
+    from cosegd import cli
+    from cosegd.methods import registry
     from tests import scripted
 
     script = scripted.Script(Path(sys.argv.pop(1)))
-    recipes.build = lambda name, options: scripted.Scripted(script, options.group_size or 4)
+    registry.build = lambda name, options: scripted.Scripted(script, options.group_size or 4)
     cli.main()

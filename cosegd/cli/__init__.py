@@ -7,9 +7,9 @@ from importlib import import_module
 
 import click
 
-from cosegd import __version__
 from cosegd.errors import CosegdError, UsageError
 from cosegd.text import printable
+from cosegd.version import __version__
 
 
 class _Commands(click.Group):

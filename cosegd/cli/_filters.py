@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 if TYPE_CHECKING:
-    from cosegd.results.client import Results
+    from cosegd.api.results import Results
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -56,8 +56,8 @@ def open_results(store: str, filters: dict[str, Any]) -> "Results":
     """Also turns `--classes` into labels. It takes what `run` takes: names, words or a file."""
     from sqlalchemy import select
 
-    from cosegd.datasets.selection import choose_classes
-    from cosegd.results.client import Results
+    from cosegd.api.results import Results
+    from cosegd.sources.selection import choose_classes
     from cosegd.store.index import Index
     from cosegd.store.schema import classes
 

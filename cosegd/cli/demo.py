@@ -12,7 +12,7 @@ from cosegd.text import counted, printable
 if TYPE_CHECKING:
     from PIL import Image
 
-    from cosegd.results.client import Results
+    from cosegd.api.results import Results
 
 _MARKER = ".cosegd-demo"
 _SHEET_ROWS, _SHEET_COLUMNS, _TILE, _GAP = 8, 6, (280, 210), 6
@@ -24,8 +24,8 @@ _SHEET_ROWS, _SHEET_COLUMNS, _TILE, _GAP = 8, 6, (280, 210), 6
 def command(out: str, images: str | None) -> None:
     """Cosegment a small sample, and write overlays to look at."""
     import cosegd
-    from cosegd.datasets.composed import write_composed
-    from cosegd.datasets.sources import open_source
+    from cosegd.sources.composed import write_composed
+    from cosegd.sources.opening import open_source
 
     source = open_source(images).location if images else None
     folder = _claim(Path(out).expanduser())

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from cosegd.cli._filters import filter_options, open_results
-from cosegd.results.exports import FORMATS
+from cosegd.export import FORMATS
 
 _FORMAT_HELP = "\b\nFormats:\n" + "\n".join(f"  {n:<11} {f.summary}" for n, f in FORMATS.items())
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from cosegd.backbone.weights import BASE, SMALL, copy_to, obtain
+from cosegd.models.weights import BASE, SMALL, copy_to, obtain
 from cosegd.text import printable
 
 

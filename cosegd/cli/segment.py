@@ -34,7 +34,7 @@ def _pixel(text: str) -> tuple[int, int]:
 
 def _check_out(out: Path, sources: Sequence[StrPath]) -> None:
     """Refuse before the work, and before the hidden store is made, what the export would refuse."""
-    from cosegd.results.exports.sources import check_outside, real_folders
+    from cosegd.export.sources import check_outside, real_folders
 
     if out.exists() and not out.is_dir():
         raise UsageError(f"{out} is a file, not a folder")
@@ -43,9 +43,9 @@ def _check_out(out: Path, sources: Sequence[StrPath]) -> None:
 
 def _write_maps(out: Path, run: int) -> str:
     """Earlier maps stay unless they are replaced, so that calls with other K or images add up."""
-    from cosegd.results.client import Results
-    from cosegd.results.exports.formats import write_regions
-    from cosegd.results.exports.job import exporting
+    from cosegd.api.results import Results
+    from cosegd.export.formats import write_regions
+    from cosegd.export.job import exporting
 
     selection = Results(out / _HIDDEN_STORE, run).images()
     with exporting(selection, out, "regions", keep_earlier=True) as job:
@@ -85,7 +85,7 @@ def command(
     if bool(out) == bool(store):
         raise UsageError("give either --out or --store")
     from cosegd.engine.job import raise_if_failed, run_job
-    from cosegd.recipes import segmenter
+    from cosegd.methods.kim2010 import segmenter
 
     options = {name: rest.pop(name) for name in ("descriptors", "weights", "solver", "layers")}
     pixel = None if affinity is None else _pixel(affinity)

@@ -14,9 +14,9 @@ from typing import Any
 import cloudpickle
 from distributed import Client, Future, KilledWorker, as_completed
 
-from cosegd import __version__
-from cosegd.engine.envelope import Reply, perform
+from cosegd.engine.task_wrapper import Reply, perform
 from cosegd.errors import CosegdError
+from cosegd.version import __version__
 
 _POLL_SECONDS = 0.01
 # While every worker has a task waiting, results collect for this long and share one commit.

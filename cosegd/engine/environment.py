@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cosegd import __version__
+from cosegd.version import __version__
 
 _LIBRARIES = (
     "mahotas",

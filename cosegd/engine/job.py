@@ -12,22 +12,22 @@ from distributed import performance_report
 from sqlalchemy import select
 from threadpoolctl import threadpool_limits
 
-from cosegd.datasets.listing import Source
-from cosegd.datasets.selection import select_classes
-from cosegd.datasets.sources import open_source
 from cosegd.engine import cluster
 from cosegd.engine.dispatch import Dispatcher, Plan
-from cosegd.engine.envelope import TaskBug
 from cosegd.engine.environment import environment
 from cosegd.engine.membership import Catalogue, Conflict
 from cosegd.engine.pipeline import ClassPipeline, Shared
 from cosegd.engine.preflight import prepare_workers, worker_kinds
 from cosegd.engine.progress import Progress
 from cosegd.engine.request import Request
-from cosegd.engine.tally import Tally
+from cosegd.engine.statistics import Tally
+from cosegd.engine.task_wrapper import TaskBug
 from cosegd.engine.tasks import Changed, Context
 from cosegd.errors import CosegdError, IncompleteClass, UsageError
-from cosegd.recipes.base import Recipe
+from cosegd.methods.recipe import Recipe
+from cosegd.sources.listing import Source
+from cosegd.sources.opening import open_source
+from cosegd.sources.selection import select_classes
 from cosegd.store import descriptions, schema, upkeep
 from cosegd.store.runs import Run, begin_run
 from cosegd.store.writer import ARCHIVE_CACHE, Writer, open_writer

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from cosegd.datasets.listing import Listing, Source
-from cosegd.datasets.sources import open_source
 from cosegd.errors import CosegdError, IncompleteClass
+from cosegd.sources.listing import Listing, Source
+from cosegd.sources.opening import open_source
 from cosegd.store import files, schema
 from cosegd.store.keys import digest
 from cosegd.store.writer import ARCHIVE_CACHE, Writer
@@ -45,7 +45,7 @@ class Membership:
         return digest(self.files, self.unreadable, sorted(self.absent), bool(self.beyond_limit))
 
     def add(self, source_id: int, location: str, listing: Listing) -> None:
-        self.files += [File(*entry, source_id) for entry in listing.entries]
+        self.files += [File(*entry[:3], source_id) for entry in listing.entries]
         self.unreadable |= listing.unreadable
         self.reached[source_id] = location
 

@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
-from cosegd.datasets.reading import read_bytes
 from cosegd.engine import tasks
 from cosegd.engine.dispatch import Plan, Task
 from cosegd.engine.membership import Catalogue, File, Membership, one_file_a_path, settle_absent
-from cosegd.engine.tally import Tally
+from cosegd.engine.statistics import Tally
 from cosegd.engine.tasks import Changed, Context, Image
 from cosegd.errors import DamagedBatch, ImageError, IncompleteClass, SourceError
+from cosegd.sources.reading import read_bytes
 from cosegd.store import descriptions, files, outcomes
 from cosegd.store.keys import digest
 from cosegd.store.runs import Placed, Run

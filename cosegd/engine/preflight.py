@@ -7,18 +7,18 @@ from contextlib import suppress
 
 from distributed import Client
 
-import cosegd
-from cosegd.datasets.reading import read_bytes
-from cosegd.engine.envelope import Delivery
 from cosegd.engine.environment import environment
+from cosegd.engine.task_wrapper import Delivery
 from cosegd.engine.tasks import Context
 from cosegd.errors import CosegdError, DamagedBatch, ImageError
+from cosegd.sources.reading import read_bytes
 from cosegd.store.folder import BatchFolder
 from cosegd.store.keys import content_hash, digest
+from cosegd.version import __version__
 
 
 def _version() -> str:
-    return cosegd.__version__
+    return __version__
 
 
 def _hash(locator: str) -> str:

@@ -12,12 +12,12 @@ import numpy as np
 import psutil
 from threadpoolctl import threadpool_limits
 
-from cosegd.datasets.decoding import decode
-from cosegd.datasets.picture import Picture
-from cosegd.datasets.reading import read_bytes
 from cosegd.engine.isolation import Crashed, Sandbox, watchdog
 from cosegd.errors import CosegdError, ImageError
-from cosegd.recipes.base import Arrays, Member, Recipe
+from cosegd.image.decoding import decode
+from cosegd.image.picture import Picture
+from cosegd.methods.recipe import Arrays, Guidance, Member, Recipe
+from cosegd.sources.reading import read_bytes
 from cosegd.store.batches import pack, unpack
 from cosegd.store.descriptions import WrittenBatch
 from cosegd.store.folder import BatchFolder
@@ -182,11 +182,13 @@ class _Sample(Mapping[str, Arrays]):
 
 
 def _fit_and_group(context: Context, described: Sequence[tuple[str, str]]) -> Fitted:
-    from cosegd.coseg.grouping import balanced_groups
+    from cosegd.methods.common.grouping import balanced_groups
 
     recipe, folder = context.recipe, context.batches
     # Hashes fall at random, so the first ones are a fair sample.
-    model = recipe.fit(_Sample(folder, dict(described[: recipe.fit_sample]), recipe.fit_arrays))
+    model = recipe.fit(
+        _Sample(folder, dict(described[: recipe.fit_sample]), recipe.fit_arrays), Guidance()
+    )
     vectors = np.empty(0)
     # In the order of the batches, so that each one's directory is read once.
     for row, (key, batch) in sorted(enumerate(described), key=lambda item: item[1][1]):

@@ -1,8 +1,8 @@
 """One image's result. Its maps and its picture are read when they are asked for."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from sqlalchemy import bindparam, select
@@ -17,9 +17,8 @@ from cosegd.text import printable
 if TYPE_CHECKING:
     from scipy import sparse
 
-    from cosegd.datasets.picture import Picture
-    from cosegd.regions.hierarchy import Hierarchy
-    from cosegd.results.selection import Selection
+    from cosegd.image.picture import Picture
+    from cosegd.methods.common.hierarchy import Hierarchy
 
 Box = tuple[int, int, int, int]  # x0, y0, x1, y1, end exclusive
 
@@ -40,6 +39,7 @@ class Result:
     """Every array is upright and at the image's full size. Each access reads it afresh."""
 
     _store: Index = field(compare=False)
+    _select: Callable[[Index, View, dict[str, Any]], Sequence["Result"]] = field(compare=False)
     _settings: Settings = field(compare=False)
     _snapshot: Snapshot
     path: str  # relative to its class
@@ -127,7 +127,7 @@ class Result:
 
     def read_bytes(self) -> bytes:
         """The image's file, checked to be the one that the result was computed from."""
-        from cosegd.datasets.reading import read_bytes
+        from cosegd.sources.reading import read_bytes
         from cosegd.store.keys import content_hash
 
         try:
@@ -140,7 +140,7 @@ class Result:
 
     def picture(self, long_side: int = 0) -> "Picture":
         """The decoded image, reduced to `long_side` unless that is 0."""
-        from cosegd.datasets.decoding import decode
+        from cosegd.image.decoding import decode
 
         return decode(self.read_bytes(), long_side)
 
@@ -157,15 +157,24 @@ class Result:
     @property
     def cutout(self) -> np.ndarray:
         """RGBA: the object alone. All else is transparent black."""
-        from cosegd.results.drawing import cut_out
+        from cosegd.image.drawing import cut_out
 
         return cut_out(self.image, self.mask)
 
     def draw(self, long_side: int = 0, *, guess: bool = False) -> np.ndarray:
         """The overlay, reduced to `long_side` unless that is 0."""
-        from cosegd.results.drawing import overlay
+        from cosegd.image.drawing import overlay
 
         return overlay(self.picture(long_side).rgb, self.shown(guess))
+
+    def preview(self, long_side: int) -> tuple[np.ndarray, str | None]:
+        """The reduced image. If its source is gone or has changed: plain grey, and why."""
+        try:
+            return self.picture(long_side).rgb, None
+        except (SourceError, ImageError) as error:
+            scale = min(1, long_side / max(self.height, self.width))
+            rows, columns = (max(1, round(side * scale)) for side in (self.height, self.width))
+            return np.full((rows, columns, 3), 200, np.uint8), str(error)
 
     def shown(self, guess: bool = False) -> np.ndarray:
         """The map that pictures show: the mask, or else the segmentation with the least K."""
@@ -174,12 +183,10 @@ class Result:
         return self.guess if guess else self.mask
 
     @property
-    def group_members(self) -> "Selection":
+    def group_members(self) -> Sequence["Result"]:
         """The images that were solved together with this one, and itself."""
-        from cosegd.results.selection import Selection
-
         view = View(self._settings, None, (self._snapshot,))
-        return Selection(self._store, view, {"label": [self.label], "group": self.group})
+        return self._select(self._store, view, {"label": [self.label], "group": self.group})
 
     @property
     def description(self) -> Mapping[str, np.ndarray]:
@@ -191,7 +198,7 @@ class Result:
     @property
     def hierarchy(self) -> "Hierarchy":
         """The nested regions, at the recipe's working size."""
-        from cosegd.regions.hierarchy import Hierarchy
+        from cosegd.methods.common.hierarchy import Hierarchy
 
         return Hierarchy.from_arrays(self._steps())
 
@@ -209,6 +216,13 @@ class Result:
 
         return steps.affinity(self._steps())
 
+    @property
+    def constraints(self) -> "sparse.csr_array":
+        """The image's block of C: C x = 0 makes each region the mean of those that it holds."""
+        from cosegd.results import steps
+
+        return steps.constraints(self._steps())
+
     def _steps(self) -> Mapping[str, np.ndarray]:
         if self._settings.kind == "regions":
             raise UsageError(f"{self._name} was segmented alone: its arrays are in .description")
@@ -220,9 +234,9 @@ class Result:
         return f"<Result {self._name}, {self.width}x{self.height}{confidence}{absent}>"
 
     def _repr_png_(self) -> bytes:
-        from cosegd.results.drawing import backdrop, encode_png, overlay
+        from cosegd.image.drawing import encode_png, overlay
 
-        return encode_png(overlay(backdrop(self, 480)[0], self.shown()))
+        return encode_png(overlay(self.preview(480)[0], self.shown()))
 
     @property
     def _name(self) -> str:

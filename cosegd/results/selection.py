@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from copy import copy
 from functools import cached_property
 from itertools import accumulate, islice
-from os import PathLike
-from typing import TYPE_CHECKING, Any, NamedTuple, overload
+from typing import Any, NamedTuple, Self, overload
 
 from sqlalchemy import Row, Select, bindparam, func, select
 
@@ -19,11 +18,6 @@ from cosegd.store import schema
 from cosegd.store.index import Index
 from cosegd.store.schema import members, outcomes
 from cosegd.text import counted, printable
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from cosegd.results.exports.folder import Exported
 
 PAGE = 5000  # rows in one transaction: some milliseconds, which is all that a writer must wait
 _BOOKMARK = 256  # the most rows that an index skips
@@ -101,8 +95,8 @@ class Selection(Sequence[Result]):
     @overload
     def __getitem__(self, position: int) -> Result: ...
     @overload
-    def __getitem__(self, position: slice) -> "Selection": ...
-    def __getitem__(self, position: int | slice) -> "Result | Selection":
+    def __getitem__(self, position: slice) -> Self: ...
+    def __getitem__(self, position: int | slice) -> Result | Self:
         if isinstance(position, slice):
             window = self._positions[position]
             part = copy(self)
@@ -122,25 +116,6 @@ class Selection(Sequence[Result]):
     def is_whole_classes(self) -> bool:
         """Whether no image of its classes is left out."""
         return self._window is None and not conditions(self.filters)
-
-    def table(self) -> "pd.DataFrame":
-        """A row an image."""
-        from cosegd.results.table import table
-
-        return table(self)
-
-    def export(
-        self,
-        out: str | PathLike[str],
-        format: str = "png",
-        *,
-        guess: bool = False,
-        progress: bool = True,
-    ) -> "Exported":
-        """Write these images to the folder `out`. With `guess`, absent images keep their guess."""
-        from cosegd.results.exports.formats import export
-
-        return export(self, out, format, guess=guess, progress=progress)
 
     def rows(
         self, query: Select[*tuple[Any, ...]]
@@ -208,7 +183,7 @@ class Selection(Sequence[Result]):
     def _result(self, snapshot: Snapshot, row: Row[*tuple[Any, ...]]) -> Result:
         *fields, x0, y0, x1, y1 = row
         box = None if x0 is None else (x0, y0, x1, y1)
-        return Result(self.store, self.view.settings, snapshot, *fields, box)  # type: ignore[arg-type, call-arg]
+        return Result(self.store, type(self), self.view.settings, snapshot, *fields, box)  # type: ignore[arg-type, call-arg]
 
 
 def refusals(index: Index, view: View) -> Iterator[Refusal]:

@@ -1,16 +1,14 @@
 """A selection as a DataFrame."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from sqlalchemy import case, select
 
 from cosegd.results.filters import AREA
+from cosegd.results.selection import Selection
 from cosegd.store.schema import members, outcomes
-
-if TYPE_CHECKING:
-    from cosegd.results.selection import Selection
 
 # Arrow, which pandas prefers where it is installed, cannot hold a name that is not UTF-8.
 TEXT = pd.StringDtype("python", na_value=np.nan)
@@ -31,7 +29,7 @@ _COLUMNS: dict[str, tuple[Any, Any]] = {
 _QUERY = select(*(column for column, _ in _COLUMNS.values())).join_from(members, outcomes)
 
 
-def table(selection: "Selection") -> pd.DataFrame:
+def table(selection: Selection) -> pd.DataFrame:
     """Each page becomes arrays at once, so that the rows never all exist as Python objects."""
     types = {"label": object} | {name: dtype for name, (_, dtype) in _COLUMNS.items()}
     pieces = {name: [np.empty(0, dtype)] for name, dtype in types.items()}

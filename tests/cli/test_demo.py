@@ -8,8 +8,8 @@ from PIL import Image
 import cosegd
 from cosegd import api
 from cosegd.cli import cosegd as command
-from cosegd.datasets import composed
 from cosegd.errors import UsageError
+from cosegd.sources import composed
 
 
 @pytest.fixture

@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from cosegd import cli, recipes
+from cosegd import cli
+from cosegd.methods import registry
 from tests.scripted import Scripted, write_classes
 
 
@@ -54,14 +55,14 @@ def test_one_line_and_no_store(call, tmp_path, line, status, cause):
 
 
 def test_a_scheduler_beyond_loopback_needs_tls(call, monkeypatch):
-    monkeypatch.setattr(recipes, "build", lambda *_: Scripted())
+    monkeypatch.setattr(registry, "build", lambda *_: Scripted())
     monkeypatch.setattr("cosegd.engine.cluster.Client", lambda *_, **__: pytest.fail("connected"))
     code, printed = call("run photos --store s --scheduler tcp://scheduler.invalid:8786")
     assert (code, "--tls" in printed) == (2, True)
 
 
 def test_refusals_decide_the_status(call, tmp_path, monkeypatch):
-    monkeypatch.setattr(recipes, "build", lambda *_: Scripted())
+    monkeypatch.setattr(registry, "build", lambda *_: Scripted())
     write_classes(tmp_path / "photos", dog=[3])
     (tmp_path / "photos/dog/003.png").write_bytes(b"")
     code, printed = call("run photos --store s --workers 1")

@@ -9,9 +9,9 @@ from skimage import data
 
 import cosegd
 from cosegd.cli import segment as module
-from cosegd.datasets.sources import open_source
 from cosegd.engine.request import Request
 from cosegd.errors import CosegdError, UsageError
+from cosegd.sources.opening import open_source
 
 PHOTO = data.coffee()[::5, ::5]
 

@@ -16,12 +16,13 @@ import pytest
 import yaml
 from distributed import Client, Security
 
-from cosegd import recipes
-from cosegd.datasets.composed import write_composed
 from cosegd.engine.certificates import write_certificates
 from cosegd.engine.job import run_job
 from cosegd.engine.request import Request
 from cosegd.errors import CosegdError
+from cosegd.methods import registry
+from cosegd.methods.options import Options
+from cosegd.sources.composed import write_composed
 from tests.engine.driving import REPOSITORY, Driver, contents, wait_for
 from tests.scripted import Scripted, write_classes
 
@@ -121,7 +122,7 @@ def test_threaded_workers_without_weights_give_the_masks_of_a_local_run(
     cluster, run_scripted, tmp_path, monkeypatch
 ):
     write_composed(tmp_path / "photos", ["cup"], per_class=6)
-    recipe = recipes.build("semantic", recipes.Options(group_size=2))
+    recipe = registry.build("semantic", Options(group_size=2))
     run_scripted(tmp_path / "photos", tmp_path / "local", recipe)
 
     # A relative path leads to the model from the driver's folder only.

@@ -13,10 +13,11 @@ from distributed import Client
 from PIL import Image
 
 import cosegd
-from cosegd import recipes
 from cosegd.engine.job import run_job
 from cosegd.engine.request import Request
-from cosegd.recipes import segmenter
+from cosegd.methods import registry
+from cosegd.methods.kim2010 import segmenter
+from cosegd.methods.options import Options
 from cosegd.store.schema import FORMAT_VERSION
 from tests.scripted import Scripted, write_classes
 
@@ -83,7 +84,7 @@ def main():
         run(Scripted, classes=["cat", "disc"])
         run(Scripted, classes=["pruned \u732b"], prune=True)
         for name, options in (("semantic", {"preset": "fast"}), ("paper", {"parts": 3})):
-            run(partial(recipes.build, name, recipes.Options(**options)), classes=["disc"])
+            run(partial(registry.build, name, Options(**options)), classes=["disc"])
         run(partial(segmenter.build, [2, "auto"]), "memory://photos/disc", flat=True)
     (folder / "store/writer.lock").unlink()
     (folder / "expected.json").write_text(json.dumps(everything(folder / "store")) + "\n")

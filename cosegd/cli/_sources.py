@@ -1,0 +1,22 @@
+"""The options that say how sources are read."""
+
+from collections.abc import Callable
+
+import click
+
+_OPTIONS = [
+    click.option(
+        "--class-level", type=int, metavar="N", help="The Nth level of folders holds the classes."
+    ),
+    click.option("--path-column", metavar="NAME", help="The label file's column of images."),
+    click.option("--label-column", metavar="NAME", help="Its column of classes."),
+    click.option("--image-folder", metavar="DIR", help="Where its images are."),
+    click.option("--encoding", metavar="NAME", help="Of names in a zip or a table, such as gbk."),
+]
+
+
+def source_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The command gets them under the names of the fields of SourceOptions."""
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command

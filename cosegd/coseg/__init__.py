@@ -1,1 +1,0 @@
-"""Many images: the class model, groups, the links R, the solvers and refinement."""

@@ -1,1 +1,0 @@
-"""Where images and ground truth come from."""

@@ -1,0 +1,147 @@
+"""Any Pillow image to upright 8-bit RGB, a band at a time, so that none is copied at full size."""
+
+import io
+from collections.abc import Callable
+from contextlib import suppress
+
+import numpy as np
+from PIL import Image, ImageCms
+
+from cosegd.image.picture import Picture
+
+BACKDROP = (128, 128, 128)  # behind transparent pixels; both black and white objects show on it
+_BAND_PIXELS = 1 << 21
+
+# By EXIF orientation: Pillow's operation, and whether it reverses the upright columns and rows.
+_TURNS: dict[int, tuple[Image.Transpose | None, bool, bool]] = {
+    1: (None, False, False),
+    2: (Image.Transpose.FLIP_LEFT_RIGHT, True, False),
+    3: (Image.Transpose.ROTATE_180, True, True),
+    4: (Image.Transpose.FLIP_TOP_BOTTOM, False, True),
+    5: (Image.Transpose.TRANSPOSE, False, False),
+    6: (Image.Transpose.ROTATE_270, True, False),
+    7: (Image.Transpose.TRANSVERSE, True, True),
+    8: (Image.Transpose.ROTATE_90, False, True),
+}
+
+
+def to_picture(
+    image: Image.Image, orientation: int, long_side: int, *, draft: bool = False
+) -> Picture:
+    """Load `image`, turn it upright and, if it is longer than `long_side`, reduce it to that.
+
+    With `draft`, a JPEG is loaded at a smaller size, which changes `image`.
+    """
+    stored = image.size
+    shrinks = 0 < long_side < max(stored)
+    extent: tuple[float, float] = stored  # what the picture covers of the loaded pixels
+    if shrinks and draft and (drafted := image.draft(None, _fitted(stored, long_side))):
+        extent = drafted[1][2:]
+    image.load()
+
+    sideways = orientation >= 5
+    width, height = stored[::-1] if sideways else stored
+    factor = max(1, int(max(extent) / long_side / 2)) if shrinks else 1
+    rgb, opaque = _upright(image, orientation, factor)
+    if shrinks:
+        # Reducing by a whole factor leaves a part-filled last pixel, which must not stretch it.
+        across, down = extent[::-1] if sideways else extent
+        _, columns_reversed, rows_reversed = _TURNS[orientation]
+        left, top = -across % 1 * columns_reversed, -down % 1 * rows_reversed
+        box = (left / factor, top / factor, (left + across) / factor, (top + down) / factor)
+        rgb = rgb.resize(_fitted((width, height), long_side), Image.Resampling.BICUBIC, box)
+    return Picture(np.array(rgb), (height, width), opaque, orientation)
+
+
+def to_eight_bits(samples: np.ndarray, low: float, high: float) -> np.ndarray:
+    """Scale samples whose extremes over the whole image are `low` and `high`.
+
+    Sensors put 10 or 12 bits in 16, and programs put 0..255 in any type, so the values give the
+    depth. What fits no depth is stretched.
+    """
+    if samples.dtype.kind == "f":
+        samples = np.nan_to_num(samples, nan=low, posinf=high, neginf=low)
+        if low >= -0.25 and high <= 1.25:  # resampling overshoots 0..1 a little
+            return np.rint(samples.clip(0, 1) * 255).astype(np.uint8)
+        if low >= -high / 4 and 16 < high <= 320:
+            return np.rint(samples.clip(0, 255)).astype(np.uint8)
+    depth = next((bits for bits in (8, 10, 12, 16) if high < 2**bits), None)
+    if depth is None or low < 0 or (samples.dtype.kind == "f" and depth == 8):
+        return np.rint((samples - np.float64(low)) * (255 / (high - low or 1))).astype(np.uint8)
+    return (samples.astype(np.uint16) >> (depth - 8)).astype(np.uint8)
+
+
+def extremes(samples: np.ndarray) -> tuple[float, float]:
+    """The least and greatest finite sample, with 0 counted in."""
+    finite = np.isfinite(samples)
+    return float(samples.min(initial=0, where=finite)), float(samples.max(initial=0, where=finite))
+
+
+def _fitted(size: tuple[int, int], long_side: int) -> tuple[int, int]:
+    width, height = (max(1, round(side * long_side / max(size))) for side in size)
+    return width, height
+
+
+def _upright(
+    image: Image.Image, orientation: int, factor: int
+) -> tuple[Image.Image, np.ndarray | None]:
+    """Bands are cut upright and converted before they are reduced, so all forms round alike."""
+    turn, _, rows_reversed = _TURNS[orientation]
+    sideways = orientation >= 5
+    width, height = image.size[::-1] if sideways else image.size
+    convert = _converter(image)
+    rgb = Image.new("RGB", (-(-width // factor), -(-height // factor)))
+    opaque = None
+    step = factor * max(1, _BAND_PIXELS // (width * factor))
+    for top in range(0, height, step):
+        bottom = min(top + step, height)
+        first, last = (height - bottom, height - top) if rows_reversed else (top, bottom)
+        band = convert(image.crop((first, 0, last, width) if sideways else (0, first, width, last)))
+        if turn is not None:
+            band = band.transpose(turn)
+        if band.mode == "RGBA":
+            shown = np.asarray(band.getchannel("A")) > 0
+            if not shown.all():
+                opaque = np.ones((height, width), bool) if opaque is None else opaque
+                opaque[top:bottom] = shown
+            backdrop = Image.new("RGB", band.size, BACKDROP)
+            backdrop.paste(band, mask=band)
+            band = backdrop
+        rgb.paste(band.reduce(factor) if factor > 1 else band, (0, top // factor))
+    return rgb, opaque
+
+
+def _converter(image: Image.Image) -> Callable[[Image.Image], Image.Image]:
+    """How a band of `image` becomes RGB or RGBA."""
+    if image.mode == "F" or image.mode.startswith("I"):
+        return _deep_grey_converter(image)
+    if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
+        with suppress(OSError, TypeError, ImageCms.PyCMSError):  # a broken profile is as none
+            inks = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+            return ImageCms.buildTransform(
+                inks, ImageCms.createProfile("sRGB"), "CMYK", "RGB"
+            ).apply
+    mode = "RGBA" if image.has_transparency_data else "RGB"
+    return lambda band: band if band.mode == mode else band.convert(mode)
+
+
+def _deep_grey_converter(image: Image.Image) -> Callable[[Image.Image], Image.Image]:
+    """Pillow's own conversion clips at 255 where it should scale."""
+    step = max(1, _BAND_PIXELS // image.width)
+    lows, highs = zip(
+        *(
+            extremes(np.asarray(image.crop((0, top, image.width, min(top + step, image.height)))))
+            for top in range(0, image.height, step)
+        ),
+        strict=True,
+    )
+    clear = image.info.get("transparency")
+
+    def convert(band: Image.Image) -> Image.Image:
+        samples = np.asarray(band)
+        rgb = Image.fromarray(to_eight_bits(samples, min(lows), max(highs))).convert("RGB")
+        if clear is not None:
+            rgb.putalpha(Image.fromarray(samples != clear))
+        return rgb
+
+    return convert

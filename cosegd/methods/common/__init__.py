@@ -1,0 +1,1 @@
+"""What the methods share: hierarchies, grouping, the seeded solve and smoothing."""

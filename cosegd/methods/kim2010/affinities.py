@@ -1,0 +1,47 @@
+"""The full affinities (section 3.2) and their eigenvectors (section 4)."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import LinearOperator, eigsh, splu
+
+from cosegd.methods.kim2010.graph import Graph
+
+C = 1e-5
+_TOLERANCE = 1e-5
+
+
+class FullAffinities:
+    """Pi = c (D* - (1 - c) W*)^-1 of equation 9. It is dense, so only sparse factors are kept."""
+
+    def __init__(self, graph: Graph) -> None:
+        W = graph.weights
+        self._sizes = graph.sizes
+        self._factors = splu(
+            (sparse.diags_array(W.sum(axis=1)) - (1 - C) * W).tocsc(),
+            permc_spec="MMD_AT_PLUS_A",
+            diag_pivot_thresh=0,  # it is positive definite
+            options={"SymmetricMode": True},
+        )
+
+    def times(self, vector: np.ndarray) -> np.ndarray:
+        return C * self._factors.solve(vector)
+
+    def of_node(self, node: int) -> np.ndarray:
+        """Equation 7: the affinity of one pixel of the node, or of a region, to every node."""
+        return self.times((np.arange(len(self._sizes)) == node).astype(float))
+
+    def eigenvectors(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The largest eigenvalues of Z (equation 12), descending, and Q, a column for each.
+
+        Z is c / B, so this is shift-invert on B. Cells count as often as they have pixels.
+        """
+        sizes = self._sizes
+        degrees = self.times(sizes)  # equation 11
+        scale = np.sqrt(sizes / degrees)
+        Z = LinearOperator((len(sizes),) * 2, lambda x: scale * self.times(scale * x.ravel()))
+        if len(sizes) <= 4 * count:  # too few nodes for Lanczos
+            values, vectors = np.linalg.eigh(Z @ np.eye(len(sizes)))
+        else:
+            values, vectors = eigsh(Z, count, tol=_TOLERANCE, rng=0)
+        order = np.argsort(values)[::-1][:count]
+        return values[order], vectors[:, order] / np.sqrt(sizes * degrees)[:, None]

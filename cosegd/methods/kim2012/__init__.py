@@ -1,0 +1,1 @@
+"""Hierarchical cosegmentation (Kim, Li and Huang 2012): the recipes `paper` and `classic`."""

@@ -1,0 +1,20 @@
+"""Recipes by name. Each is a module with a `build` function, imported only when it is chosen."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from cosegd.errors import UsageError
+from cosegd.methods.options import MAX_GROUP_SIZE, RECIPES, Options
+
+if TYPE_CHECKING:
+    from cosegd.methods.recipe import Recipe
+
+_MODULES = {"semantic": "semantic.recipe", "classic": "kim2012.classic", "paper": "kim2012.paper"}
+
+
+def build(name: str, options: Options) -> "Recipe":
+    if name not in RECIPES:
+        raise UsageError(f"unknown recipe {name!r}: choose from {', '.join(RECIPES)}")
+    if options.group_size is not None and not 1 <= options.group_size <= MAX_GROUP_SIZE:
+        raise UsageError(f"the group size must be from 1 to {MAX_GROUP_SIZE}")
+    return import_module(f"cosegd.methods.{_MODULES[name]}").build(options)

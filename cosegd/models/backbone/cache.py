@@ -1,0 +1,72 @@
+"""Built graphs, kept in a per-user folder under names that come from their content."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from cosegd.errors import CosegdError
+from cosegd.models.weights import Weights, checksum, obtain, pinned_checksum
+
+FOLDER_VARIABLE = "COSEGD_CACHE"
+GRAPH_VERSION = 2  # raise it with any change to what `graph.build` makes
+
+
+@dataclass(frozen=True)
+class Backbone:
+    graph: Path
+    weights: str  # their SHA-256
+
+
+def prepare(source: str | os.PathLike[str], *, quantised: bool = True) -> Backbone:
+    """Find the graph of these weights, or make it. A damaged one is made again."""
+    folder = Path(os.environ.get(FOLDER_VARIABLE) or user_cache_path("cosegd")).expanduser()
+    folder = folder.absolute()
+    sha256, weights = pinned_checksum(source), None
+    if sha256 is None:
+        weights = obtain(source)
+        sha256 = weights.sha256
+    stem = f"dinov2-{sha256[:16]}-v{GRAPH_VERSION}-{'int8' if quantised else 'float32'}"
+    if graph := _intact(folder, stem):  # before the lock, so that a read-only cache serves
+        return Backbone(graph, sha256)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / f"{sha256[:16]}.lock"):
+            if not (graph := _intact(folder, stem)):
+                data = _serialised(weights or obtain(source), quantised)
+                partial = folder / f"{stem}.part"
+                partial.write_bytes(data)
+                digest = hashlib.sha256(data).hexdigest()
+                graph = partial.replace(folder / f"{stem}-{digest[:16]}.onnx")
+    except OSError as error:
+        raise CosegdError(
+            f"cannot write the model to {folder} ({error.strerror}); "
+            f"set {FOLDER_VARIABLE} to a folder that can be written"
+        ) from None
+    return Backbone(graph, sha256)
+
+
+def _intact(folder: Path, stem: str) -> Path | None:
+    graphs = sorted(folder.glob(f"{stem}-*.onnx"))
+    return next((file for file in graphs if file.stem.endswith(checksum(file)[:16])), None)
+
+
+def _serialised(weights: Weights, quantised: bool) -> bytes:
+    from safetensors import SafetensorError
+    from safetensors.numpy import load_file
+
+    from cosegd.models.backbone.graph import build
+
+    try:
+        # A classifier's checkpoint holds the same tensors under a prefix.
+        tensors = {
+            name.split(".", 1)[1] if name.startswith("dinov2") else name: tensor.astype("float32")
+            for name, tensor in load_file(weights.tensors).items()
+        }
+        model = build(tensors, weights.heads, weights.epsilon, quantised=quantised)
+    except (SafetensorError, KeyError, ValueError, TypeError) as error:
+        raise CosegdError(f"{weights.tensors} is damaged or is not DINOv2: {error!r}") from None
+    return model.SerializeToString()

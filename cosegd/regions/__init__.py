@@ -1,1 +1,0 @@
-"""One image: hierarchies, region descriptors, and the W and C blocks."""

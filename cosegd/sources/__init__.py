@@ -1,0 +1,1 @@
+"""Where images come from: folders, archives, tables, known data sets and URLs."""

@@ -1,0 +1,222 @@
+"""Folders on a disk or at a URL, and the walk that lists a class. Archives are folders too."""
+
+import errno
+import os
+import stat
+from collections import deque
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+from typing import Protocol
+
+from cosegd.errors import IncompleteClass
+from cosegd.markers import EXPORT_LIST, INDEX_FILE
+from cosegd.sources import locations, urls
+from cosegd.sources.listing import Entry, Listing
+from cosegd.sources.names import is_archive, is_hidden, is_image
+from cosegd.sources.outputs import is_all_output, output_among_images
+
+MAX_DEPTH = 100
+_REQUESTS_AT_ONCE = 16
+_MARKERS = (INDEX_FILE, EXPORT_LIST)
+
+
+@dataclass
+class Contents:
+    """What one folder holds, by name, leaving out what is hidden."""
+
+    images: list[Entry] = field(default_factory=list)
+    folders: dict[str, "Folder"] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)  # the others' locators, archives included
+    unreadable: dict[str, str] = field(default_factory=dict)
+    cut: str | None = None  # why there may be more than this
+
+    def add(self, name: str, locator: str, stamp: str) -> None:
+        if is_image(name):
+            self.images.append(Entry(name, locator, stamp))
+        else:
+            self.files[name] = locator
+
+    @property
+    def is_our_output(self) -> bool:
+        return any(marker in self.files for marker in _MARKERS)
+
+
+class Folder(Protocol):
+    @property
+    def location(self) -> str:
+        """For messages."""
+
+    @property
+    def identity(self) -> str:
+        """The same by whichever link the folder was reached."""
+
+    def scan(self) -> Contents:
+        """Raises FileNotFoundError if the folder is gone."""
+
+
+@dataclass(frozen=True)
+class LocalFolder:
+    location: str
+    identity: str
+    behind: tuple[str, ...] = ()  # the real folders whose links led here
+    exported: frozenset[str] = frozenset()  # paths below that an export further up wrote
+
+    def scan(self) -> Contents:
+        contents, exported = Contents(), self.exported
+        if own := output_among_images(self.location):
+            exported |= own
+        with os.scandir(self.location) as items:
+            for item in items:
+                name = item.name
+                if is_hidden(name) or (exported and item.path in exported):
+                    continue
+                try:
+                    self._take(item, name, contents, exported)
+                except OSError as error:
+                    _take_broken(item, error, contents)
+        return contents
+
+    def _take(
+        self, item: os.DirEntry[str], name: str, contents: Contents, exported: frozenset[str]
+    ) -> None:
+        if is_image(name) and not item.is_dir():
+            info = item.stat()
+            if stat.S_ISREG(info.st_mode):
+                contents.images.append(Entry(name, item.path, locations.local_stamp(info)))
+            else:
+                contents.unreadable[name] = "not a regular file"
+        elif not item.is_dir():
+            if item.is_symlink():
+                item.stat()  # raises if it dangles
+            contents.files[name] = item.path
+        elif is_all_output(item.path):
+            return
+        elif not item.is_symlink():
+            real = os.path.join(self.identity, name)
+            contents.folders[name] = LocalFolder(item.path, real, self.behind, exported)
+        else:
+            real, behind = os.path.realpath(item.path), (*self.behind, self.identity)
+            if not any(PurePath(folder).is_relative_to(real) for folder in behind):
+                contents.folders[name] = LocalFolder(item.path, real, behind)
+
+
+def _take_broken(item: os.DirEntry[str], error: OSError, contents: Contents) -> None:
+    if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EACCES):
+        raise error
+    if not item.is_symlink():
+        if error.errno == errno.EACCES:  # the folder may be listed, but not entered
+            raise error
+    elif is_image(item.name) or is_archive(item.name) or "." not in item.name:
+        contents.unreadable[item.name] = f"a link that cannot be followed: {error.strerror}"
+    else:
+        contents.files[item.name] = item.path
+
+
+@dataclass(frozen=True)
+class RemoteFolder:
+    location: str
+
+    @property
+    def identity(self) -> str:
+        return self.location
+
+    def scan(self) -> Contents:
+        contents = Contents()
+        with urls.reaching(self.location):
+            system, path = urls.filesystem(self.location)
+            page = self.location.startswith("http")
+            items = system.ls(path + "/" if page else path, detail=True)
+        for details in items:
+            inner = details["name"].rstrip("/")
+            last = inner.rpartition("/")[2]
+            location = f"{self.location}/{last}"
+            name = locations.name_of(location)
+            # A bucket may hold a placeholder for the folder, and a page has links that sort it.
+            stray = inner == path.rstrip("/") or (page and ("?" in last or "/" in name))
+            if stray or not name or is_hidden(name):
+                continue
+            if details["type"] == "directory":
+                contents.folders[name] = RemoteFolder(location)
+            elif is_image(name) and details.get("size") is None:
+                contents.add(name, location, locations.status(location).stamp)
+            else:
+                contents.add(name, location, urls.stamp_of(details))
+        return contents
+
+
+def folder_at(location: str) -> Folder:
+    if urls.is_url(location):
+        return RemoteFolder(location)
+    return LocalFolder(location, str(Path(location).resolve()))
+
+
+def walk(top: Folder) -> Listing:
+    """All that is below `top`. Each folder is read once: by its own name, if it is also linked."""
+    listing = Listing()
+    seen: set[str] = set()
+    direct, linked = deque([("", top)]), deque[tuple[str, Folder]]()
+    while direct or linked:
+        prefix, folder = (direct or linked).popleft()
+        if folder.identity in seen:
+            continue
+        seen.add(folder.identity)
+        contents = whole_contents(folder)
+        if contents.is_our_output:
+            continue
+        if contents.folders and prefix.count("/") >= MAX_DEPTH:
+            raise IncompleteClass(f"{top.location} has folders more than {MAX_DEPTH} deep")
+        listing.entries += (
+            [entry._replace(path=prefix + entry.path) for entry in contents.images]
+            if prefix
+            else contents.images
+        )
+        listing.unreadable |= {prefix + name: why for name, why in contents.unreadable.items()}
+        listing.other_files += len(contents.files)
+        for name, inner in sorted(contents.folders.items()):
+            queue = direct if inner.identity == os.path.join(folder.identity, name) else linked
+            queue.append((f"{prefix}{name}/", inner))
+    return listing
+
+
+def whole_contents(folder: Folder) -> Contents:
+    """Raises IncompleteClass, so that a class never shrinks unnoticed."""
+    try:
+        contents = folder.scan()
+    except PermissionError:
+        raise IncompleteClass(f"{folder.location} may not be read") from None
+    if contents.cut:
+        raise IncompleteClass(contents.cut)
+    return contents
+
+
+def look_up(files: Mapping[str, str]) -> Listing:
+    """List files that are known by path and location already."""
+    if any(map(urls.is_url, files.values())):
+        with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+            found = list(pool.map(_status_or_cause, files.values()))
+    else:
+        found = list(map(_status_or_cause, files.values()))
+    listing = Listing()
+    for (path, location), status in zip(files.items(), found, strict=True):
+        if isinstance(status, str):
+            listing.unreadable[path] = status
+        else:
+            listing.entries.append(Entry(path, location, status.stamp))
+    if not listing.entries:  # more likely a lost mount or a wrong prefix than so many bad files
+        path, cause = min(listing.unreadable.items())
+        raise IncompleteClass(f"no image of the class can be read, such as {files[path]}: {cause}")
+    return listing
+
+
+def _status_or_cause(location: str) -> locations.Status | str:
+    try:
+        status = locations.status(location)
+    except FileNotFoundError:
+        return "the file does not exist"
+    except OSError as error:
+        if error.errno not in (errno.EACCES, errno.ELOOP, errno.ENAMETOOLONG):
+            raise
+        return str(error.strerror)
+    return status if status.kind == "file" else "not a regular file"

@@ -1,0 +1,123 @@
+"""The bytes that a locator stands for.
+
+A locator is a location, `tar:OFFSET:SIZE:LOCATION` for bytes inside a file, or
+`zip:OFFSET:PACKED:SIZE:METHOD:CRC:LOCATION` for the zip member whose header is at OFFSET.
+"""
+
+import bz2
+import io
+import os
+import re
+import stat
+import struct
+import zipfile
+import zlib
+from collections.abc import Callable
+from typing import Any
+
+from cosegd.errors import ImageError, SourceError
+from cosegd.sources import urls
+from cosegd.sources.locations import open_file
+
+MAX_FILE_BYTES = 1 << 30  # 200 megapixels of uncompressed RGBA fit
+ZIP_HEADER = struct.Struct("<4s2xHH4xIIIHH")  # mark, flags, method, CRC, two sizes, two lengths
+ZIP_MARK = b"PK\x03\x04"
+_INFLATERS: dict[int, Callable[[], Any]] = {
+    zipfile.ZIP_DEFLATED: lambda: zlib.decompressobj(-zlib.MAX_WBITS),
+    zipfile.ZIP_BZIP2: bz2.BZ2Decompressor,
+}
+_MEMBER = re.compile(r"(?:tar:(\d+):(\d+)|zip:(\d+):(\d+):(\d+):(\d+):(\d+)):(.*)", re.DOTALL)
+
+
+def read_bytes(locator: str) -> bytes:
+    """Raises FileNotFoundError, PermissionError or ImageError for a fault of this one file.
+
+    SourceError and any other OSError are the world's.
+    """
+    member = parse_member(locator)
+    if member is None:
+        return _read_url(locator) if urls.is_url(locator) else _read_local(locator)
+    archive, numbers = member
+    if locator.startswith("zip"):
+        return _read_zip_member(archive, *numbers)
+    _check_size(numbers[1])
+    return read_range(archive, *numbers)
+
+
+def parse_member(locator: str) -> tuple[str, list[int]] | None:
+    """The archive's location and the numbers, if the locator is a member's."""
+    match = _MEMBER.fullmatch(locator)
+    if match is None:
+        return None
+    *numbers, archive = match.groups()
+    return archive, [int(number) for number in numbers if number is not None]
+
+
+def read_range(location: str, offset: int, size: int) -> bytes:
+    """Part of an archive. Trouble with the archive is never the fault of one image in it."""
+    try:
+        if size == 0:
+            return b""
+        if urls.is_url(location):
+            with urls.reaching(location):
+                system, path = urls.filesystem(location)
+                data = system.cat_file(path, start=offset, end=offset + size)
+        else:
+            with io.BufferedReader(open_file(location), 1) as file:  # type: ignore[type-var]
+                file.seek(offset)
+                data = file.read(size)
+    except OSError as error:
+        raise SourceError(f"{location} cannot be read: {error.strerror or error}") from None
+    if len(data) > size:
+        raise SourceError(f"the server of {location} does not send ranges of bytes")
+    if len(data) < size:
+        raise SourceError(f"{location} has changed: it ends before byte {offset + size:,}")
+    return data
+
+
+def zip_data_offset(location: str, header_offset: int) -> int:
+    mark, *_, name, extra = ZIP_HEADER.unpack(read_range(location, header_offset, ZIP_HEADER.size))
+    if mark != ZIP_MARK:
+        raise ImageError("its header in the zip file is damaged")
+    return header_offset + ZIP_HEADER.size + name + extra
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise ImageError(f"the file has {size:,} bytes, over the limit of 1 GiB")
+
+
+def _read_local(path: str) -> bytes:
+    try:
+        with open_file(path) as file:
+            info = os.fstat(file.fileno())
+            if not stat.S_ISREG(info.st_mode):
+                raise ImageError("not a regular file")
+            _check_size(info.st_size)
+            return file.read()
+    except (IsADirectoryError, NotADirectoryError):
+        raise FileNotFoundError(f"{path} is no longer a file") from None
+
+
+def _read_url(url: str) -> bytes:
+    with urls.reaching(url):
+        system, path = urls.filesystem(url)
+        _check_size(system.info(path).get("size") or 0)
+        return system.cat_file(path)
+
+
+def _read_zip_member(
+    location: str, offset: int, packed: int, size: int, method: int, crc: int
+) -> bytes:
+    _check_size(max(size, packed))
+    if method != zipfile.ZIP_STORED and method not in _INFLATERS:
+        raise ImageError(f"zip method {method} cannot be read in place; unzip the archive")
+    data = read_range(location, zip_data_offset(location, offset), packed)
+    if method in _INFLATERS:
+        try:
+            data = _INFLATERS[method]().decompress(data, size + 1)  # no more than it declares
+        except (zlib.error, OSError) as error:
+            raise ImageError(f"damaged in its zip file: {error}") from None
+    if (len(data), zlib.crc32(data)) != (size, crc):
+        raise ImageError("damaged in its zip file: it fails its checksum")
+    return data
