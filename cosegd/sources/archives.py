@@ -56,7 +56,8 @@ class ArchiveFolder:
             elif not isinstance(detail, str):
                 offset = self.start + detail[0]
                 locator = ":".join(map(str, (kind, offset, *detail[1:], self.file)))
-                contents.add(name, locator, f"{self.index.stamp}@{offset}")
+                size = detail[2 if kind == "zip" else 1]
+                contents.add(name, locator, f"{self.index.stamp}@{offset}", size)
             elif is_image(name) or is_archive(name) or "." not in name:
                 contents.unreadable[name] = detail
             else:

@@ -32,9 +32,9 @@ class Contents:
     unreadable: dict[str, str] = field(default_factory=dict)
     cut: str | None = None  # why there may be more than this
 
-    def add(self, name: str, locator: str, stamp: str) -> None:
+    def add(self, name: str, locator: str, stamp: str, size: int | None) -> None:
         if is_image(name):
-            self.images.append(Entry(name, locator, stamp))
+            self.images.append(Entry(name, locator, stamp, size or 0))
         else:
             self.files[name] = locator
 
@@ -84,7 +84,8 @@ class LocalFolder:
         if is_image(name) and not item.is_dir():
             info = item.stat()
             if stat.S_ISREG(info.st_mode):
-                contents.images.append(Entry(name, item.path, locations.local_stamp(info)))
+                stamp = locations.local_stamp(info)
+                contents.images.append(Entry(name, item.path, stamp, info.st_size))
             else:
                 contents.unreadable[name] = "not a regular file"
         elif not item.is_dir():
@@ -140,9 +141,10 @@ class RemoteFolder:
             if details["type"] == "directory":
                 contents.folders[name] = RemoteFolder(location)
             elif is_image(name) and details.get("size") is None:
-                contents.add(name, location, locations.status(location).stamp)
+                status = locations.status(location)
+                contents.add(name, location, status.stamp, status.size)
             else:
-                contents.add(name, location, urls.stamp_of(details))
+                contents.add(name, location, urls.stamp_of(details), details.get("size"))
         return contents
 
 
@@ -203,7 +205,7 @@ def look_up(files: Mapping[str, str]) -> Listing:
         if isinstance(status, str):
             listing.unreadable[path] = status
         else:
-            listing.entries.append(Entry(path, location, status.stamp))
+            listing.entries.append(Entry(path, location, status.stamp, status.size or 0))
     if not listing.entries:  # more likely a lost mount or a wrong prefix than so many bad files
         path, cause = min(listing.unreadable.items())
         raise IncompleteClass(f"no image of the class can be read, such as {files[path]}: {cause}")

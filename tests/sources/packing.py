@@ -68,6 +68,8 @@ def contents(source, **options):
     if not hasattr(source, "labels"):
         source = open_source(str(source), **options)
     listed = {label: source.listing(label).entries for label in source.labels()}
+    for entries in listed.values():
+        assert all(entry.size == len(read_bytes(entry.locator)) for entry in entries)
     return {
         label: {entry.path: read_bytes(entry.locator) for entry in entries}
         for label, entries in listed.items()
