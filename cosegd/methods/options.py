@@ -8,6 +8,8 @@ from cosegd.errors import UsageError
 
 RecipeName = Literal["semantic", "classic", "paper"]
 Preset = Literal["fast", "default", "best"]
+Reference = Literal["auto", "none"]
+Refiner = Literal["sam"]
 RECIPES: tuple[str, ...] = get_args(RecipeName)
 MAX_GROUP_SIZE = 200
 
@@ -21,6 +23,8 @@ class Options:
     group_size: int | None = None
     parts: int | None = None
     literal: bool = False
+    reference: str | None = None
+    refine: str | None = None
 
     def reject(self, recipe: str, *names: str) -> None:
         """An option that a recipe cannot honour is an error, never ignored."""

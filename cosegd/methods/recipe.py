@@ -1,61 +1,39 @@
 """What a recipe gives the engine: describe an image, fit a class, solve a group."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 
-from cosegd.errors import UsageError
+from cosegd.errors import ImageError, UsageError
 from cosegd.image.picture import Picture
-
-Arrays = Mapping[str, np.ndarray]
-
-
-@dataclass(frozen=True)
-class Member:
-    """One image of a group."""
-
-    key: str  # its content hash, the only identity that the mathematics sees
-    description: Arrays
-    picture: Callable[[], Picture]  # decodes it again; call it once, and do not keep the result
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What is kept of one image.
-
-    Maps are boolean, uint8 or uint16, at the picture's `shape`. A cosegmentation has "mask", its
-    best guess even where the class is not present, and may have "parts". A segmentation has "k10"
-    and the like. The caller clears the mask's transparent pixels. A refiner adds "instances", which
-    numbers the mask's pixels from 1, and their `scores` in that order, the highest first.
-    """
-
-    maps: Arrays
-    confidence: float | None = None
-    present: bool = True
-    scores: Sequence[float] | None = None
+from cosegd.methods.stages import (
+    Arrays,
+    ClassStage,
+    GroupStage,
+    Guidance,
+    ImageStage,
+    MaskStage,
+    Member,
+    Outcome,
+    Stage,
+)
+from cosegd.methods.stages import Corrected as Corrected
 
 
-@dataclass(frozen=True)
-class Corrected:
-    """An image of the class with a person's mask."""
+@dataclass(frozen=True, kw_only=True)
+class _Additions:
+    """What the registry gives any recipe."""
 
-    description: Arrays
-    mask: Callable[[], np.ndarray]  # boolean, at the image's full size; empty if it shows nothing
-
-
-@dataclass(frozen=True)
-class Guidance:
-    """What a fit may know beyond its own sample."""
-
-    reference: Sequence[Arrays] = ()  # images of other classes, as `as_reference` reduced them
-    corrected: Sequence[Corrected] = ()
+    added: tuple[MaskStage, ...] = ()  # stages after the solve
+    options: tuple[tuple[str, Any], ...] = ()  # the user's choices, which build it again
 
 
-class Recipe(ABC):
+class Recipe(_Additions, ABC):
     """A choice of parts and their settings. It travels with each task, so it is small.
 
     Every method is a pure function of its arguments and the settings. Images always come in the
@@ -80,6 +58,43 @@ class Recipe(ABC):
     def corrections_used(self) -> int:
         """The most corrected images that `fit` is given."""
         return 0
+
+    def stages(self) -> tuple[Stage, ...]:
+        """What the engine runs."""
+        fit = ClassStage(
+            name="fit",
+            settings={"sample": self.fit_sample, **self.fit_settings()},
+            batch_size=self.fit_sample,
+            warm_up=self.warm_up,
+            work=self.fit,
+        )
+        solve = GroupStage(
+            name="solve",
+            settings=self.solve_settings(),
+            batch_size=self.group_size,
+            warm_up=self.warm_up,
+            work=self.solve,
+        )
+        return *self.image_stages(), *([fit] if self.kind == "masks" else []), solve, *self.added
+
+    def image_stages(self) -> tuple[ImageStage, ...]:
+        """Together they give what `describe` does. A recipe may split that work, for a GPU."""
+        whole = ImageStage(
+            name="describe",
+            settings=self.describe_settings(),
+            files=self.files(),
+            warm_up=self.warm_up,
+            work=self._describe_each,
+        )
+        return (whole,)
+
+    def _describe_each(self, members: Sequence[Member]) -> Iterator[Arrays]:
+        return (self.describe(member.picture()) for member in members)
+
+    def warm_up(self) -> None:
+        noise = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
+        with suppress(ImageError):
+            self.describe(Picture(noise, (64, 64)))
 
     @abstractmethod
     def describe_settings(self) -> dict[str, Any]:
