@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from cosegd.models.weights import BASE, SMALL, copy_to, obtain
+from cosegd.models.weights import BASE, SAM, SMALL, copy_to, downloaded, folder_for, obtain
 from cosegd.text import printable
 
 
@@ -17,12 +17,14 @@ from cosegd.text import printable
 )
 @click.option(
     "--weights",
-    default=SMALL,
-    show_default=True,
     metavar="REPO",
-    help=f"The DINOv2 repository, such as {BASE}.",
+    help="Save this DINOv2 repository in place of the presets' own models.",
 )
-def command(out: Path, weights: str) -> None:
-    """Save the model's weights, for a machine with no network."""
-    copy_to(obtain(weights), out)
-    click.echo(f"Saved {printable(weights)}. Use it with: --weights {printable(out)}")
+def command(out: Path, weights: str | None) -> None:
+    """Save the weights of every preset and of the refiner, for a machine with no network."""
+    copy_to(obtain(weights or SMALL).tensors.parent, out)
+    others = [SAM] if weights else [BASE, SAM]
+    for repository in others:
+        copy_to(downloaded(repository), folder_for(repository, out))
+    saved = printable(", ".join([weights or SMALL, *others]))
+    click.echo(f"Saved {saved}. Use them with: --weights {printable(out)}")

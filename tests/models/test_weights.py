@@ -3,6 +3,8 @@
 import hashlib
 import json
 import os
+import shutil
+import socket
 import subprocess
 import sys
 import threading
@@ -41,6 +43,10 @@ def tiny_model(seed=0, **config):
     return {weights.TENSORS: save(tensors), weights.CONFIG: json.dumps(config).encode()}
 
 
+def sha256_of(files):
+    return hashlib.sha256(files[weights.TENSORS]).hexdigest()
+
+
 def write(folder, files):
     folder.mkdir(exist_ok=True)
     for name, content in files.items():
@@ -50,7 +56,7 @@ def write(folder, files):
 
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv(cache.FOLDER_VARIABLE, str(tmp_path / "graphs"))
+    monkeypatch.setenv(weights.CACHE_VARIABLE, str(tmp_path / "graphs"))
 
 
 @pytest.fixture
@@ -60,8 +66,9 @@ def hub(tmp_path):
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
             name = self.path.rpartition("/")[2]
-            found = self.path.startswith("/our/tiny/resolve/") and name in server.files
-            content = server.files[name] if found else b""
+            repository = self.path[1:].partition("/resolve/")[0]
+            files = {"our/tiny": server.files, **server.presets}.get(repository, {})
+            found, content = name in files, files.get(name, b"")
             self.send_response(200 if found else 404)
             self.send_header("X-Repo-Commit", REVISION)
             self.send_header("ETag", hashlib.sha256(content).hexdigest())
@@ -76,23 +83,28 @@ def hub(tmp_path):
         def log_message(self, *_):
             pass
 
-    def start(code, pinned=None):
+    def start(code, pinned=None, port=None):
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("HF_")}
         ours = {
-            "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
+            "HF_ENDPOINT": f"http://127.0.0.1:{port or server.server_port}",
             "HF_HOME": str(tmp_path / "hub"),
             "no_proxy": "127.0.0.1",
         }
         prelude = "from cosegd.models import weights\nfrom cosegd.models.backbone import cache\n"
         if pinned:
             prelude += f"weights.PINS['our/tiny'] = weights.Pin({REVISION!r}, {pinned!r})\n"
+        for repository, files in server.presets.items():
+            pin = f"weights.Pin({REVISION!r}, {sha256_of(files)!r})"
+            prelude += f"weights.PINS[{repository!r}] = {pin}\n"
         command = [sys.executable, "-c", prelude + code]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         return subprocess.Popen(command, env=inherited | ours, **pipes)
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.files, server.fetched, server.start = tiny_model(), [], start
-        server.sha256 = hashlib.sha256(server.files[weights.TENSORS]).hexdigest()
+        server.sha256 = sha256_of(server.files)
+        pinned = (weights.SMALL, weights.BASE, weights.SAM)
+        server.presets = {name: tiny_model(seed) for seed, name in enumerate(pinned, 10)}
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         yield server
         server.shutdown()
@@ -123,6 +135,43 @@ def test_fetched_weights_of_another_repository_serve_from_their_folder(hub, tmp_
     assert cache.prepare(tmp_path / "kept").weights == hub.sha256
     image = np.random.default_rng(0).integers(0, 256, (30, 50, 3), np.uint8)
     assert cosegd.cosegment([image], weights=tmp_path / "kept")[0].shape == (30, 50)
+
+
+def test_a_fetched_folder_serves_every_preset_and_the_refiner_with_no_hub(hub, tmp_path):
+    kept = str(tmp_path / "kept")
+    hub.start(COMMAND.format(["fetch-weights", "--out", kept])).communicate()
+    shutil.rmtree(tmp_path / "hub")
+    hub.fetched.clear()
+    job = hub.start(
+        f"for wanted in weights.SMALL, weights.BASE:\n"
+        f"    print(weights.obtain(weights.source_for(wanted, {kept!r})).sha256)\n"
+        f"print(weights.checksum(weights.sam_folder({kept!r}) / weights.TENSORS))"
+    )
+    checksums, said = job.communicate()
+    assert checksums.split() == [sha256_of(files) for files in hub.presets.values()]
+    assert not said and not hub.fetched
+
+
+def test_a_folder_with_another_model_than_the_presets_is_used_and_named(hub, tmp_path):
+    folder = str(write(tmp_path / "w", hub.presets[weights.SMALL]))
+    source, said = hub.start(f"print(weights.source_for(weights.BASE, {folder!r}))").communicate()
+    (line,) = said.splitlines()
+    assert source.strip() == folder and f"Using {weights.SMALL}" in line and weights.BASE in line
+
+
+def test_a_folder_with_other_tensors_for_sam_is_refused(tmp_path):
+    write(weights.folder_for(weights.SAM, tmp_path), tiny_model())
+    with pytest.raises(CosegdError, match="is damaged or is not facebook/sam2"):
+        weights.sam_folder(tmp_path)
+
+
+def test_no_network_is_one_line_and_no_retry(hub, tmp_path):
+    with socket.socket() as closed:  # bound, so that nothing else listens there
+        closed.bind(("127.0.0.1", 0))
+        words = ["fetch-weights", "--out", str(tmp_path / "x")]
+        job = hub.start(COMMAND.format(words), port=closed.getsockname()[1])
+        (line,) = job.communicate()[1].splitlines()
+    assert job.returncode == 1 and "without a network" in line
 
 
 def test_weights_that_cannot_be_had_are_one_line(hub, tmp_path):
@@ -163,5 +212,5 @@ def test_a_damaged_graph_is_made_again(tmp_path):
 def test_fetching_never_replaces_another_model(tmp_path):
     ours, theirs = write(tmp_path / "a", tiny_model()), write(tmp_path / "b", tiny_model(seed=1))
     with pytest.raises(CosegdError, match="exists and differs"):
-        weights.copy_to(weights.obtain(ours), theirs)
+        weights.copy_to(ours, theirs)
     assert (theirs / weights.TENSORS).read_bytes() == tiny_model(seed=1)[weights.TENSORS]
