@@ -54,6 +54,25 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     return parser.parse_args(arguments)
 
 
+def worker_job_class() -> type:
+    from dask_jobqueue.slurm import SLURMJob
+    from distributed.core import Status
+
+    class WorkerJob(SLURMJob):
+        """dask-jobqueue submits in the background, where a rejection would reach nobody."""
+
+        rejection = ""
+
+        async def start(self) -> None:
+            try:
+                await super().start()
+            except (OSError, RuntimeError, ValueError) as error:
+                self.rejection = str(error).rpartition("stderr:")[2].strip() or str(error)
+                self.status = Status.running
+
+    return WorkerJob
+
+
 def cluster_options(options: argparse.Namespace, tls: str) -> dict:
     """SLURMCluster's arguments. What they leave open comes from your own jobqueue.yaml."""
     from distributed import Security
@@ -66,6 +85,7 @@ def cluster_options(options: argparse.Namespace, tls: str) -> dict:
     return {
         "security": Security(tls_ca_file=f"{tls}/ca.pem", require_encryption=True, **files),
         "scheduler_options": {"dashboard_address": "127.0.0.1:8787"},
+        "job_cls": worker_job_class(),
         "interface": options.interface,
         "cores": options.cores,
         "processes": options.cores,
@@ -85,23 +105,40 @@ def cluster_options(options: argparse.Namespace, tls: str) -> dict:
 
 
 def replace_ended_jobs(cluster, wanted: int) -> int:
-    """dask-jobqueue does not notice a job that timed out or was preempted. Returns how many."""
-    submitted = {name: job.job_id for name, job in dict(cluster.workers).items() if job.job_id}
+    """dask-jobqueue does not notice a job that timed out or was preempted. Returns how many.
+
+    Rejected jobs are submitted again too, since a limit on a user's jobs may have room by now.
+    """
+    jobs = dict(cluster.workers)
+    submitted = {name: job.job_id for name, job in jobs.items() if job.job_id}
+    rejected = [name for name, job in jobs.items() if job.rejection]
     queue = ["squeue", "--noheader", "--format=%i", "--name", cluster.job_name]
     answer = subprocess.run(queue, capture_output=True, text=True)
     if answer.returncode:  # a busy controller; ask again next time
         return 0
     ended = [name for name, job_id in submitted.items() if job_id not in answer.stdout.split()]
-    cluster.sync(cluster.scale_down, ended)
+    cluster.sync(cluster.scale_down, ended + rejected)
     cluster.scale(jobs=wanted)
     return len(ended)
+
+
+def check_rejections(cluster, told: set[str]) -> None:
+    """Stop if sbatch took no worker job. If it took some, go on with those."""
+    rejections = [job.rejection for job in list(cluster.workers.values())]
+    if rejections and all(rejections):
+        sys.exit(f"sbatch rejected the worker jobs:\n{rejections[0]}")
+    for message in set(filter(None, rejections)) - told:
+        print(f"Going on with fewer worker jobs, as sbatch rejected some:\n{message}", flush=True)
+        told.add(message)
 
 
 def supervise(job: subprocess.Popen, cluster, wanted: int, signals: list[int]) -> None:
     """Until the job ends or a signal comes."""
     checked, failures = time.monotonic(), 0
+    told: set[str] = set()
     while job.poll() is None and not signals:
         time.sleep(1)
+        check_rejections(cluster, told)
         if cluster.scheduler.workers:
             failures = 0
         if time.monotonic() - checked > CHECK_SECONDS:

@@ -5,7 +5,6 @@ import shlex
 import dask
 import pytest
 import yaml
-from dask_jobqueue.slurm import SLURMJob
 from distributed.cli.dask_worker import main as worker_command
 
 from cosegd.engine.certificates import FILES, write_certificates
@@ -42,7 +41,8 @@ def test_slurm_workers_use_tls_and_keep_their_pages_on_loopback(monkeypatch, tmp
     options = driver["cluster_options"](given, "tls")
     assert options.pop("scheduler_options") == {"dashboard_address": "127.0.0.1:8787"}
 
-    script = SLURMJob("tls://127.0.0.1:1", name="0", **options).job_script()
+    job_class = options.pop("job_cls")
+    script = job_class("tls://127.0.0.1:1", name="0", **options).job_script()
     assert re.search(r"^#SBATCH --cpus-per-task=3$", script, re.MULTILINE)
     words = shlex.split(script.strip().splitlines()[-1])[3:]
     parsed = worker_command.make_parser(worker_command.context_class(worker_command))
