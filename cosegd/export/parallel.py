@@ -1,0 +1,94 @@
+"""Work spread over every core, with its results in order."""
+
+import multiprocessing
+import signal
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Future
+from itertools import islice
+from typing import TypeVar
+
+import loky
+import psutil
+
+from cosegd.errors import CosegdError, UsageError
+
+_Item = TypeVar("_Item")
+_Made = TypeVar("_Made")
+
+ALONE_SECONDS = 0.3  # shorter work is over before another process could start
+_CHUNK_SECONDS = 0.05  # long enough to pay for the trip to a worker
+_MOST_IN_A_CHUNK = 64
+_QUEUED = 3  # chunks for each worker
+_OWN_CHUNKS = 48  # that this process may hold while it waits: enough to cover a worker's start
+_WORKER_BYTES = 1 << 30
+_IDLE_SECONDS = 10  # then a worker ends, so that none outlives a killed parent for long
+
+
+def spread(
+    function: Callable[[_Item], _Made], items: Iterable[_Item], workers: int | None = None
+) -> Iterator[_Made]:
+    """`map` in up to `workers` processes, this one among them: by default, one for each core.
+
+    The function, the items and the results must pickle. Items are drawn as they are needed.
+    loky's processes never import the caller's script, which so needs no `__main__` guard.
+    """
+    count, remaining = _processes(workers), iter(items)
+    started, done = time.monotonic(), 0
+    for done, item in enumerate(remaining, 1):  # noqa: B007
+        yield function(item)
+        if count > 1 and time.monotonic() - started >= ALONE_SECONDS:
+            break
+    else:
+        return
+    size = round(_CHUNK_SECONDS * done / max(time.monotonic() - started, 1e-9))
+    chunks = iter(lambda: list(islice(remaining, min(max(size, 1), _MOST_IN_A_CHUNK))), [])
+    pool = loky.ProcessPoolExecutor(count - 1, timeout=_IDLE_SECONDS, initializer=_begin)
+    try:
+        yield from _shared(function, chunks, pool, _QUEUED * (count - 1))
+    except BrokenExecutor:
+        raise CosegdError(
+            "a worker process died, perhaps for lack of memory: try again with fewer --workers"
+        ) from None
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _shared(
+    function: Callable[[_Item], _Made],
+    chunks: Iterator[list[_Item]],
+    pool: loky.ProcessPoolExecutor,
+    most_queued: int,
+) -> Iterator[_Made]:
+    """The workers' queue is kept full, and this process takes a chunk whenever it would wait."""
+    waiting: deque[Future[list[_Made]] | list[_Made]] = deque()
+    while True:
+        queued = sum(not isinstance(each, list) and not each.done() for each in waiting)
+        room = len(waiting) < most_queued + _OWN_CHUNKS
+        ready = bool(waiting) and (isinstance(waiting[0], list) or waiting[0].done())
+        if room and queued < most_queued and (chunk := next(chunks, None)):
+            waiting.append(pool.submit(_each, function, chunk))
+        elif room and not ready and (chunk := next(chunks, None)):
+            waiting.append(_each(function, chunk))
+        elif waiting:
+            first = waiting.popleft()
+            yield from first if isinstance(first, list) else first.result()
+        else:
+            return
+
+
+def _processes(workers: int | None) -> int:
+    if workers is not None and workers < 1:
+        raise UsageError(f"--workers takes 1 or more, not {workers}")
+    if multiprocessing.current_process().daemon:  # such as a DataLoader's: it may have no children
+        return 1
+    return workers or min(loky.cpu_count(), psutil.virtual_memory().available // _WORKER_BYTES)
+
+
+def _begin() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+
+
+def _each(function: Callable[[_Item], _Made], chunk: list[_Item]) -> list[_Made]:
+    return [function(item) for item in chunk]
