@@ -17,18 +17,21 @@ import pandas as pd
 from skimage.segmentation import slic
 from threadpoolctl import threadpool_limits
 
+from cosegd.evaluation import region_metrics as metrics
 from cosegd.evaluation.truth.segmentations import read_segmentations
 from cosegd.image.decoding import decode
 from cosegd.methods.common.hierarchy import Hierarchy, label_means, shared_borders
 from cosegd.methods.kim2012.contours import contour_map, to_lab
-from cosegd.methods.kim2012.ultrametric import LAYERS, contour_hierarchy
-from cosegd.methods.kim2012.weightless import WORKING_SIDE
+from cosegd.methods.kim2012.settings import Contours, Merging
+from cosegd.methods.kim2012.ultrametric import contour_hierarchy
+from cosegd.methods.kim2012.weightless import Weightless
 from cosegd.methods.semantic.merging import ward_layers
-from cosegd.results import region_metrics as metrics
+
+LAYERS = Merging.layers
 
 
 def contours(lab: np.ndarray) -> Hierarchy:
-    return contour_hierarchy(contour_map(lab))
+    return contour_hierarchy(contour_map(lab, Contours()), Merging())
 
 
 def slic_with_ward(lab: np.ndarray) -> Hierarchy:
@@ -55,10 +58,10 @@ def main() -> None:
     cv2.setNumThreads(0)
     rows = []
     for file in sorted(folder.glob("images/*/*.jpg")):
-        picture = decode(file.read_bytes(), WORKING_SIDE)
+        picture = decode(file.read_bytes(), Weightless.read_side)
         truth = folder / "groundTruth" / file.parent.name / f"{file.stem}.mat"
         humans = [metrics.Partition(each) for each in read_segmentations(truth, picture.shape)]
-        lab = to_lab(picture.fitted(WORKING_SIDE))
+        lab = to_lab(picture.fitted(Weightless.read_side))
         for method in (contours, slic_with_ward):
             start = time.process_time()
             hierarchy = method(lab)

@@ -23,7 +23,8 @@ from cosegd.image.decoding import decode
 from cosegd.methods.common.grouping import balanced_groups
 from cosegd.methods.kim2012.classic import Classic
 from cosegd.methods.kim2012.paper import Paper
-from cosegd.methods.recipe import Guidance, Member, Recipe
+from cosegd.methods.recipe import Recipe
+from cosegd.methods.stages import Guidance, Member
 from cosegd.store.keys import content_hash
 
 BOX_SIDE = 2 / 3  # of the image's

@@ -89,7 +89,7 @@ def fit(bsds: Path, descriptors: bool) -> list[float]:
     cues, joined = [], []
     for picture, truths in _split(bsds, "train"):
         _, evidence = recipe.segmentation(picture, recipe.describe(picture)).evidence()
-        sample = choice.sample_points(picture.shape)
+        sample = choice.sample_points(picture.shape, recipe.solving.choosing.samples_a_side)
         verdicts = choice.together(np.array([truth[sample] for truth in truths]))
         people, pairs = (random.integers(count, size=2000) for count in verdicts.shape)
         cues.append(evidence.T[pairs])

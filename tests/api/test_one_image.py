@@ -10,7 +10,7 @@ from skimage import data
 import cosegd
 from cosegd.errors import ImageError, UsageError
 from cosegd.evaluation.region_metrics import Partition, region_scores
-from cosegd.methods.kim2010.choice import CANDIDATES
+from cosegd.methods.kim2010.settings import Choosing
 
 PHOTO = data.coffee()[::4, ::4]
 COLOURS = np.array([(30, 120, 40), (220, 220, 60), (40, 40, 200)], np.uint8)
@@ -112,7 +112,7 @@ def test_accuracy_on_photographs(shared, descriptors, pri, voi):
         truth = io.loadmat(shared / f"data/bsds300/groundTruth/train/{file.stem}.mat")
         humans = [Partition(each["Segmentation"][0, 0]) for each in truth["groundTruth"][0]]
         with Image.open(file) as image:
-            maps = cosegd.segment(image, ["auto", *CANDIDATES], descriptors=descriptors)
+            maps = cosegd.segment(image, ["auto", *Choosing.candidates], descriptors=descriptors)
         scores = [region_scores(labels, humans) for labels in maps]
         best.append(max(scores))
         auto.append(scores[0].pri)

@@ -3,14 +3,12 @@
 import numpy as np
 from scipy import sparse
 
-_COMPONENTS = 24
 
-
-def condensed(patches: np.ndarray) -> np.ndarray:
-    """(rows, columns, 24) float16: the directions in which this image's patches differ most."""
+def condensed(patches: np.ndarray, components: int) -> np.ndarray:
+    """(rows, columns, components) float16: the directions in which the patches differ most."""
     vectors = unit(patches.reshape(-1, patches.shape[2]))
     vectors = vectors - vectors.mean(axis=0)
-    axes = np.linalg.eigh(vectors.T @ vectors)[1][:, -_COMPONENTS:]
+    axes = np.linalg.eigh(vectors.T @ vectors)[1][:, -components:]
     return (vectors @ axes).astype(np.float16).reshape(*patches.shape[:2], -1)
 
 

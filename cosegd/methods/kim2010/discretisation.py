@@ -6,11 +6,12 @@ from scipy import sparse
 from cosegd.methods.kim2010.descriptors import unit
 from cosegd.methods.kim2010.graph import Graph
 from cosegd.methods.kim2010.kmeans import centres_of, cluster
+from cosegd.methods.kim2010.settings import Clustering
 
-_LARGEST_ATOMS = 500  # they cover nearly all of an image
 
-
-def discretise(Q: np.ndarray, graph: Graph, atom_of_cell: np.ndarray) -> np.ndarray:
+def discretise(
+    Q: np.ndarray, graph: Graph, atom_of_cell: np.ndarray, settings: Clustering
+) -> np.ndarray:
     """A label for each node, by k-means on the directions of Q's rows, with K its columns.
 
     Every label has pixels, and 0 has the most. A region takes the nearest centre.
@@ -21,9 +22,10 @@ def discretise(Q: np.ndarray, graph: Graph, atom_of_cell: np.ndarray) -> np.ndar
     # Starts are tried on a small summary of the pixels, which both solvers have in common.
     members = sparse.csr_array((sizes, (atom_of_cell, np.arange(graph.cells))))
     areas = members.sum(axis=1)
-    largest = np.argsort(-areas, kind="stable")[:_LARGEST_ATOMS]
+    largest = np.argsort(-areas, kind="stable")[: settings.largest_atoms]
     means = (members[largest] @ cells / areas[largest, None]).astype(np.float32)
-    labels, centres = cluster(cells, sizes, centres_of(means, areas[largest], k))
+    start = centres_of(means, areas[largest], k, settings)
+    labels, centres = cluster(cells, sizes, start, settings.most_rounds)
     nearest = ((centres**2).sum(axis=1) - 2 * regions @ centres.T).argmin(axis=1)
     rank = np.argsort(np.argsort(-np.bincount(labels, sizes), kind="stable"))
     return rank[np.concatenate([labels, nearest])].astype(np.uint8)

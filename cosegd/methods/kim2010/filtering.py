@@ -4,14 +4,13 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from cosegd.methods.common.compiled import compiled
+from cosegd.methods.kim2010.settings import MeanShift
 
 _WIDTH = 16  # of a window as it is stored: whole vector registers
 _MARGIN = _WIDTH // 2
 # Colours are whole numbers of steps, so float32 sums are exact, in any order on any processor.
 _STEPS = 8
 _OUTSIDE = 1e5
-_MOST_SHIFTS = 20
-_SETTLED = 0.01  # the squared length of a shift, in bandwidths
 
 
 def strips_of(colours: np.ndarray) -> np.ndarray:
@@ -23,13 +22,14 @@ def strips_of(colours: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(windows.transpose(2, 0, 1, 3)).reshape(colours.shape[1], 3, -1)
 
 
-def modes_of(strips: np.ndarray, spatial: int, tonal: float) -> np.ndarray:
+def modes_of(strips: np.ndarray, spatial: int, tonal: float, settings: MeanShift) -> np.ndarray:
     """The colour of the mode that each pixel climbs to, under a flat kernel. `spatial` <= 7."""
     down, across = np.mgrid[-_MARGIN:_MARGIN, -_MARGIN:_MARGIN].astype(np.float32)
     reach = np.where(down**2 + across**2 <= spatial**2, (tonal * _STEPS) ** 2, -1)
     rows = slice(_MARGIN - spatial, _MARGIN + spatial + 1)
     window = [np.ravel(part[rows]).astype(np.float32) for part in (reach, down, across)]
-    return _climb(strips, *window, spatial, float(tonal * _STEPS)) / np.float32(_STEPS)
+    limits = settings.most_shifts, settings.settled
+    return _climb(strips, *window, spatial, float(tonal * _STEPS), *limits) / np.float32(_STEPS)
 
 
 @compiled(reorder_sums=True)
@@ -40,6 +40,8 @@ def _climb(
     across: np.ndarray,
     spatial: int,
     tonal: float,
+    most_shifts: int,
+    settled: float,
 ) -> np.ndarray:
     columns, rows = strips.shape[0], strips.shape[2] // _WIDTH - 2 * _MARGIN
     modes = np.empty((rows, columns, 3), np.float32)
@@ -48,7 +50,7 @@ def _climb(
         for row in range(rows):
             y, x, centre = row, column, (row + _MARGIN) * _WIDTH + _MARGIN
             c0, c1, c2 = strips[x, 0, centre], strips[x, 1, centre], strips[x, 2, centre]
-            for _ in range(_MOST_SHIFTS):
+            for _ in range(most_shifts):
                 start = np.uint64((y + _MARGIN - spatial) * _WIDTH)
                 strip = np.uint64(x)
                 count = s0 = s1 = s2 = sy = sx = zero
@@ -69,7 +71,7 @@ def _climb(
                 dy, dx = int(np.rint(sy / count)), int(np.rint(sx / count))
                 y, x, c0, c1, c2 = y + dy, x + dx, c0 + m0, c1 + m1, c2 + m2
                 shift = (m0 * m0 + m1 * m1 + m2 * m2) / tonal**2 + (dy * dy + dx * dx) / spatial**2
-                if shift < _SETTLED:
+                if shift < settled:
                     break
             modes[row, column, 0], modes[row, column, 1], modes[row, column, 2] = c0, c1, c2
     return modes

@@ -10,15 +10,7 @@ from skimage.measure import label
 
 from cosegd.methods.kim2010.descriptors import gaps, pooled, unit
 from cosegd.methods.kim2010.meanshift import neighbours
-
-GAMMA = 1e-3
-# The paper gives no theta. These apply to distances scaled so that a layer's largest is 1.
-THETA_PIXELS = 90
-THETA_REGIONS = 20
-_REGION_CHANNELS = (0.25, 1, 1)  # of Lab: shading changes the lightness within one surface
-_FLOOR = 1e-5  # added to each weight within a layer, so that no speck is cut off for nothing
-# With descriptors: their thetas, and what is left of colour's between regions.
-_THETA_PIXEL_GAP, _THETA_REGION_GAP, _THETA_REGIONS_DESCRIBED = 15, 12, 5
+from cosegd.methods.kim2010.settings import Weighting
 
 
 class _Edges(NamedTuple):
@@ -52,28 +44,30 @@ def build_graph(
     layers: np.ndarray,
     atoms: np.ndarray,
     cells: np.ndarray,
-    patches: np.ndarray | None = None,
+    patches: np.ndarray | None,
+    settings: Weighting,
 ) -> Graph:
     """Equation 4. With a cell a pixel it is the paper's W*, and with a cell an atom, P'W*P.
 
     `layers` is (3, rows, columns). `patches` adds the backbone's descriptors.
     """
     features = [] if patches is None else [unit(pooled(patches, layer)) for layer in layers]
-    weights = _pixel_weights(lab)
+    weights = np.exp(-settings.theta_pixels * _scaled_distances(*neighbours(lab)))
     if features:
-        _weaken_between_atoms(weights, atoms, layers, features)
+        _weaken_between_atoms(weights, atoms, layers, features, settings.theta_pixel_descriptors)
     sizes = [areas := np.bincount(cells.ravel())]
     first, second = neighbours(cells)
     apart = first != second
     every = np.arange(len(areas))
-    weights += _FLOOR
+    weights += settings.floor
     loops = np.bincount(first, weights * ~apart, len(areas))
     edges = [_Edges(first[apart], second[apart], weights[apart]), _Edges(every, every, loops)]
     nodes, count = [cells], len(areas)
     for number, layer in enumerate(layers):
-        within = _region_edges(lab, layer, features[number] if features else None)
-        edges.append(_Edges(within.first + count, within.second + count, within.weights + _FLOOR))
-        edges.append(_Edges(every, parents(cells, layer) + count, GAMMA * areas))
+        within = _region_edges(lab, layer, features[number] if features else None, settings)
+        floored = within.weights + settings.floor
+        edges.append(_Edges(within.first + count, within.second + count, floored))
+        edges.append(_Edges(every, parents(cells, layer) + count, settings.gamma * areas))
         nodes.append(layer + count)
         sizes.append(np.ones(layer.max() + 1))
         count += len(sizes[-1])
@@ -100,23 +94,25 @@ def _scaled_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return distances / (distances.max(initial=0) or 1)
 
 
-def _pixel_weights(lab: np.ndarray) -> np.ndarray:
-    return np.exp(-THETA_PIXELS * _scaled_distances(*neighbours(lab)))
-
-
 def _weaken_between_atoms(
-    weights: np.ndarray, atoms: np.ndarray, layers: np.ndarray, features: list[np.ndarray]
+    weights: np.ndarray,
+    atoms: np.ndarray,
+    layers: np.ndarray,
+    features: list[np.ndarray],
+    theta: float,
 ) -> None:
     """A patch is too coarse to describe a pixel, so a pixel takes the mean of its regions."""
     mixed = sum(f[parents(atoms, layer)] for f, layer in zip(features, layers, strict=True))
     first, second = neighbours(atoms)
     apart = first != second
     gap = gaps(unit(np.asarray(mixed)), first[apart], second[apart])
-    weights[apart] *= np.exp(-_THETA_PIXEL_GAP * gap)
+    weights[apart] *= np.exp(-theta * gap)
 
 
-def _region_edges(lab: np.ndarray, layer: np.ndarray, features: np.ndarray | None) -> _Edges:
-    colours = means(lab, layer) * _REGION_CHANNELS
+def _region_edges(
+    lab: np.ndarray, layer: np.ndarray, features: np.ndarray | None, settings: Weighting
+) -> _Edges:
+    colours = means(lab, layer) * settings.region_channels
     first, second = neighbours(layer)
     apart = first != second
     low, high = np.sort([first[apart], second[apart]], axis=0)
@@ -124,6 +120,7 @@ def _region_edges(lab: np.ndarray, layer: np.ndarray, features: np.ndarray | Non
     first, second = np.divmod(pairs, len(colours))
     distances = _scaled_distances(colours[first], colours[second])
     if features is None:
-        return _Edges(first, second, np.exp(-THETA_REGIONS * distances))
-    cost = _THETA_REGIONS_DESCRIBED * distances + _THETA_REGION_GAP * gaps(features, first, second)
+        return _Edges(first, second, np.exp(-settings.theta_regions * distances))
+    cost = settings.theta_regions_described * distances
+    cost += settings.theta_region_descriptors * gaps(features, first, second)
     return _Edges(first, second, borders * np.exp(-cost))

@@ -3,25 +3,23 @@
 import numpy as np
 
 from cosegd.methods.common.compiled import compiled
-
-_STARTS = 4
-_CANDIDATES = 4  # for each centre of a start
-_MOST_ROUNDS = 50
+from cosegd.methods.kim2010.settings import Clustering
 
 
-def centres_of(points: np.ndarray, weights: np.ndarray, k: int) -> np.ndarray:
+def centres_of(points: np.ndarray, weights: np.ndarray, k: int, settings: Clustering) -> np.ndarray:
     """The best of a few seeded starts by greedy k-means++."""
-    draws = np.random.default_rng(0).random((_STARTS, k, _CANDIDATES))
+    draws = np.random.default_rng(0).random((settings.starts, k, settings.candidates))
     across = np.ascontiguousarray(points.T)
-    fits = [_lloyd(across, weights, points[_spread(across, weights, draw)]) for draw in draws]
+    starts = [points[_spread(across, weights, draw)] for draw in draws]
+    fits = [_lloyd(across, weights, start, settings.most_rounds) for start in starts]
     return min(fits, key=lambda fit: fit[2])[1]
 
 
 def cluster(
-    points: np.ndarray, weights: np.ndarray, centres: np.ndarray
+    points: np.ndarray, weights: np.ndarray, centres: np.ndarray, most_rounds: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each point's label, and the centres, from a start. No cluster is left empty."""
-    return _lloyd(np.ascontiguousarray(points.T), weights, centres)[:2]
+    return _lloyd(np.ascontiguousarray(points.T), weights, centres, most_rounds)[:2]
 
 
 @compiled()
@@ -85,10 +83,10 @@ def _assign(across: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.nda
 
 @compiled()
 def _lloyd(
-    across: np.ndarray, weights: np.ndarray, centres: np.ndarray
+    across: np.ndarray, weights: np.ndarray, centres: np.ndarray, most_rounds: int
 ) -> tuple[np.ndarray, np.ndarray, float]:
     centres, before = centres.copy(), np.inf
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(most_rounds):
         labels, gaps = _assign(across, centres)
         sums, masses, cost = np.zeros(centres.shape), np.zeros(len(centres)), 0.0
         for i in range(len(labels)):

@@ -7,11 +7,7 @@ import numpy as np
 
 from cosegd.methods.common.compiled import compiled
 from cosegd.methods.kim2010.filtering import modes_of, strips_of
-
-BANDWIDTHS = ((5, 7), (7, 5), (7, 7))  # (spatial, tonal), from the paper's section 5
-# Colour distances, in tonal bandwidths, under which neighbours merge: pixels, then regions twice.
-_MERGES = (0.1, 0.5, 0.5)
-_LEAST_SHARE = 1 / 1544  # of the image: 100 pixels of 481 x 321
+from cosegd.methods.kim2010.settings import MeanShift
 
 
 class _Regions(NamedTuple):
@@ -22,19 +18,24 @@ class _Regions(NamedTuple):
     second: np.ndarray
 
 
-def over_segmentations(rgb: np.ndarray) -> np.ndarray:
-    """(3, rows, columns): connected regions, numbered from 0, at each of the paper's bandwidths."""
+def over_segmentations(rgb: np.ndarray, settings: MeanShift) -> np.ndarray:
+    """(layers, rows, columns): connected regions, numbered from 0, at each pair of bandwidths."""
     strips = strips_of(cv2.cvtColor(rgb / np.float32(255), cv2.COLOR_RGB2Luv))
-    least = round(rgb[..., 0].size * _LEAST_SHARE)
-    return np.stack([regions_of(modes_of(strips, hs, hr), hr, least) for hs, hr in BANDWIDTHS])
+    least = round(rgb[..., 0].size * settings.least_share)
+    return np.stack(
+        [
+            regions_of(modes_of(strips, hs, hr, settings), hr, least, settings)
+            for hs, hr in settings.bandwidths
+        ]
+    )
 
 
-def regions_of(modes: np.ndarray, tonal: float, least: int) -> np.ndarray:
+def regions_of(modes: np.ndarray, tonal: float, least: int, settings: MeanShift) -> np.ndarray:
     """Merge neighbours whose modes are close, then every region of under `least` pixels."""
     pixels = np.arange(modes[..., 0].size).reshape(modes.shape[:2])
     colours = modes.reshape(-1, 3).astype(float)
     regions = _Regions(pixels.ravel(), colours, np.ones(pixels.size), *neighbours(pixels))
-    for share in _MERGES:
+    for share in settings.merges:
         regions = _merged(regions, _close_pairs(*regions[1:], share * tonal))
     # The smallest go first, so that specks gather into a region of texture before it is judged.
     limit = 1

@@ -1,7 +1,7 @@
 """The 2010 full-affinity segmenter as a recipe, in which no image depends on another."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from numbers import Integral
 from os import PathLike
@@ -15,18 +15,19 @@ from cosegd.errors import ImageError, UsageError
 from cosegd.image.picture import Picture
 from cosegd.methods.kim2010.descriptors import condensed
 from cosegd.methods.kim2010.enlarging import enlarged
-from cosegd.methods.kim2010.meanshift import BANDWIDTHS, over_segmentations
+from cosegd.methods.kim2010.meanshift import over_segmentations
 from cosegd.methods.kim2010.segmentation import Segmentation
-from cosegd.methods.recipe import Arrays, Member, Outcome, Recipe
+from cosegd.methods.kim2010.settings import Descriptors, MeanShift, Solving
+from cosegd.methods.recipe import Recipe
+from cosegd.methods.stages import Arrays, Member, Outcome
 from cosegd.models.backbone.cache import GRAPH_VERSION, Backbone, prepare
 from cosegd.models.backbone.tokens import tokens_of
 from cosegd.models.weights import SMALL
 
 AUTO = 0  # in place of a K
 MAX_K = 256  # so labels fit a byte
-LAYERS = range(len(BANDWIDTHS) + 1)  # 0 is the pixels
+LAYERS = range(len(MeanShift.bandwidths) + 1)  # 0 is the pixels
 SOLVERS = ("reduced", "exact")
-_TOKENS = 784
 
 
 class _LazyMaps(Mapping[str, np.ndarray]):
@@ -58,12 +59,16 @@ class Segmenter(Recipe):
     group_size: int = 1
     fit_sample: int = 0
     read_side: int = 500
+    mean_shift: MeanShift = MeanShift()
+    descriptors: Descriptors = Descriptors()
+    solving: Solving = Solving()
 
     def describe_settings(self) -> dict[str, Any]:
-        settings = {"version": 1, "side": self.read_side}
+        settings = {"version": 1, "side": self.read_side, **asdict(self.mean_shift)}
         if self.backbone is None:
             return settings
-        return {**settings, "graph": GRAPH_VERSION, "weights": self.backbone.weights}
+        backbone = {"graph": GRAPH_VERSION, "weights": self.backbone.weights}
+        return {**settings, **backbone, **asdict(self.descriptors)}
 
     def solve_settings(self) -> dict[str, Any]:
         return {
@@ -72,15 +77,17 @@ class Segmenter(Recipe):
             "solver": self.solver,
             "layers": self.layers,
             "affinity": self.pixel and list(self.pixel),
+            **asdict(self.solving),
         }
 
     def files(self) -> tuple[Path, ...]:
         return (self.backbone.graph,) if self.backbone else ()
 
     def describe(self, picture: Picture) -> Arrays:
-        arrays = {"layers": over_segmentations(picture.rgb).astype(np.uint16)}
+        arrays = {"layers": over_segmentations(picture.rgb, self.mean_shift).astype(np.uint16)}
         if self.backbone:
-            arrays["patches"] = condensed(tokens_of(self.backbone.graph, picture, _TOKENS).patches)
+            tokens = tokens_of(self.backbone.graph, picture, self.descriptors.patches)
+            arrays["patches"] = condensed(tokens.patches, self.descriptors.components)
         return arrays
 
     def segmentation(self, picture: Picture, description: Arrays) -> Segmentation:
@@ -89,7 +96,8 @@ class Segmenter(Recipe):
         if self.pixel and not (self.pixel[0] < width and self.pixel[1] < height):
             raise ImageError(f"the pixel {self.pixel} lies outside this {width}x{height} image")
         layers, patches, most = description["layers"], description.get("patches"), max(self.ks)
-        found = Segmentation(picture.rgb, layers, patches, exact=self.solver == "exact", most=most)
+        exact = self.solver == "exact"
+        found = Segmentation(picture.rgb, layers, patches, self.solving, exact=exact, most=most)
         if most > found.atom_count:
             raise ImageError(
                 f"K is {most}, and this image can give at most {found.atom_count}: "

@@ -5,10 +5,6 @@ from scipy import sparse
 
 from cosegd.methods.common.hierarchy import Hierarchy, shared_borders
 
-# Eq. 2 can reach 1e-100. A graph with such edges is in pieces as far as floats can tell.
-_LEAST_SIMILARITY = 1e-6
-_FLOOR = 0.02
-
 
 def chi_square(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Section 3.2.1's distance between histograms, along the last axis. It is 1 at most."""
@@ -35,22 +31,22 @@ def border_shares(borders: sparse.csr_array, similarity: np.ndarray | float) -> 
     return (W + W.T) / 2
 
 
-def layer_affinity(borders: sparse.csr_array, colour: np.ndarray) -> sparse.csr_array:
+def layer_affinity(borders: sparse.csr_array, colour: np.ndarray, least: float) -> sparse.csr_array:
     """Eq. 2: W(i, j) = alpha(i, j) / sum_k alpha(i, k) x exp(-chi2(H_i, H_j)^2 / sigma_H).
 
-    sigma_H is the variance of chi2 over the neighbours.
+    sigma_H is the variance of chi2 over the neighbours. The exponential is at least `least`.
     """
     if not borders.nnz:
         return borders
     first, second = borders.tocoo().coords
     distances = chi_square(colour[first], colour[second])
     similarity = np.exp(-(distances**2) / max(distances.var(), 1e-12))
-    return border_shares(borders, np.maximum(similarity, _LEAST_SIMILARITY))
+    return border_shares(borders, np.maximum(similarity, least))
 
 
-def with_floor(W: sparse.csr_array, hierarchy: Hierarchy) -> sparse.csr_array:
+def with_floor(W: sparse.csr_array, hierarchy: Hierarchy, floor: float) -> sparse.csr_array:
     """Eq. 2 with every border costing something, so that a speck is no longer the cheapest cut."""
-    return W + border_shares(border_lengths(hierarchy), _FLOOR)
+    return W + border_shares(border_lengths(hierarchy), floor)
 
 
 def frame_ties(hierarchy: Hierarchy) -> sparse.csr_array:

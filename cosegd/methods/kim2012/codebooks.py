@@ -1,27 +1,28 @@
 """Vector quantisation, for textons and for SURF words."""
 
+import warnings
+from functools import cache
+
 import numpy as np
-from scipy import sparse
+from threadpoolctl import ThreadpoolController
 
-_ROUNDS = 8
+_thread_pools = cache(ThreadpoolController)  # it finds the libraries that are loaded by then
 
 
-def learn_codebook(vectors: np.ndarray, size: int) -> np.ndarray:
-    """(size, dimensions) by k-means from a seeded start. A word that nothing needs stays unused.
+def learn_codebook(vectors: np.ndarray, size: int, rounds: int) -> np.ndarray:
+    """(size, dimensions) by k-means from a seeded start. Spare words repeat, and stay unused."""
+    from sklearn.cluster import KMeans  # half a second, which reading a description is spared
+    from sklearn.exceptions import ConvergenceWarning
 
-    Flat images give fewer distinct vectors than words, or none, which library k-means warn about.
-    """
-    if not len(vectors):
-        return np.zeros((size, vectors.shape[1]), np.float32)
     vectors = vectors.astype(np.float32)
-    rows = np.arange(len(vectors))
-    words = vectors[np.resize(np.random.default_rng(0).permutation(rows), size)]
-    for _ in range(_ROUNDS):
-        nearest = nearest_words(vectors, words)
-        holds = sparse.csr_array((np.ones(len(rows)), (nearest, rows)), (size, len(rows)))
-        counts = holds.sum(axis=1)[:, None]
-        np.divide(holds @ vectors, counts, out=words, where=counts > 0)
-    return words
+    if len(vectors) <= size:
+        return np.resize(vectors, (size, vectors.shape[1]))
+    model = KMeans(size, init="random", n_init=1, max_iter=rounds, random_state=0)
+    with (
+        _thread_pools().limit(limits=1, user_api="openmp"),  # or sums would come in any order
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),  # of a flat image
+    ):
+        return model.fit(vectors).cluster_centers_
 
 
 def nearest_words(vectors: np.ndarray, words: np.ndarray) -> np.ndarray:

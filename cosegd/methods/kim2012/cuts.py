@@ -1,4 +1,4 @@
-"""A group's graph and its cut: as the 2012 paper prints it, and mended.
+"""A group's graph and its cut: as the 2012 paper prints it, and modified.
 
 Both take images of two leaves or more. Both give each image a (leaves, count) array of the leading
 eigenvectors, on the scale at which the constant one, which is left out, is 1.
@@ -13,16 +13,13 @@ from scipy.sparse.csgraph import laplacian
 from cosegd.methods.kim2012.affinities import frame_ties, layer_constraints, with_floor
 from cosegd.methods.kim2012.histograms import Regions
 from cosegd.methods.kim2012.region_links import group_links, mean_square
+from cosegd.methods.kim2012.settings import Cutting
 from cosegd.methods.kim2012.spectral import leading_eigenvectors, normalised_affinity
 
-_FRAME_TIES = 0.1  # as a share of the sum of W
-_OWN_COST = 0.01  # how far below 1 each image's own leading eigenvalue is put
-_LINK_STRENGTH = 100  # the sum of an image's W, for eq. 10, in units of _OWN_COST
 
-
-def literal_cut(images: Sequence[Regions], count: int) -> list[np.ndarray]:
+def literal_cut(images: Sequence[Regions], count: int, settings: Cutting) -> list[np.ndarray]:
     """Eq. 7 and section 3.3."""
-    R = group_links(images, [image.affinity.sum() for image in images], np.var)
+    R = group_links(images, [image.affinity.sum() for image in images], np.var, settings.kept_links)
     W = sparse.block_diag([image.affinity for image in images], format="csr") + R
     C = sparse.block_diag([layer_constraints(image.hierarchy) for image in images], format="csr")
     degrees = W.sum(axis=1)
@@ -30,7 +27,7 @@ def literal_cut(images: Sequence[Regions], count: int) -> list[np.ndarray]:
     return _by_image(images, vectors * np.sqrt(degrees.sum()))
 
 
-def mended_cut(images: Sequence[Regions], count: int) -> list[np.ndarray]:
+def modified_cut(images: Sequence[Regions], count: int, settings: Cutting) -> list[np.ndarray]:
     """The same solve, on a graph whose cuts run through every image.
 
     Each vector is constrained to be orthogonal, inside each image, to the constant and to the
@@ -40,10 +37,10 @@ def mended_cut(images: Sequence[Regions], count: int) -> list[np.ndarray]:
     Links are added to P and not to D. They then reward regions that agree, where in D they would
     charge every region that takes a side, and leave all images but one uncut.
     """
-    total = _LINK_STRENGTH * _OWN_COST / max(1, len(images) - 1)
-    R = group_links(images, [total] * len(images), mean_square)
-    ceiling = 1 - _OWN_COST + R.sum(axis=1).max()
-    graphs = [_MendedGraph(image) for image in images]
+    total = settings.link_strength * settings.own_cost / max(1, len(images) - 1)
+    R = group_links(images, [total] * len(images), mean_square, settings.kept_links)
+    ceiling = 1 - settings.own_cost + R.sum(axis=1).max()
+    graphs = [_ModifiedGraph(image, settings) for image in images]
     for _ in range(min(count, max(image.hierarchy.leaf_count for image in images) - 1)):
         P = sparse.block_diag([graph.block() for graph in graphs], format="csr") + R
         C = sparse.block_diag([graph.constraints for graph in graphs], format="csr")
@@ -54,17 +51,18 @@ def mended_cut(images: Sequence[Regions], count: int) -> list[np.ndarray]:
     return [np.column_stack(graph.vectors) for graph in graphs]
 
 
-class _MendedGraph:
-    """One image's share of the mended problem, and the vectors found so far."""
+class _ModifiedGraph:
+    """One image's share of the modified problem, and the vectors found so far."""
 
-    def __init__(self, image: Regions) -> None:
+    def __init__(self, image: Regions, settings: Cutting) -> None:
+        self.own_cost = settings.own_cost
         hierarchy = image.hierarchy
-        W = with_floor(image.affinity, hierarchy)
+        W = with_floor(image.affinity, hierarchy, settings.border_floor)
         # D holds areas. Eq. 2's degrees would count a speck as much as the sky.
         self.areas = hierarchy.areas / hierarchy.leaves.size
         scale = sparse.diags_array(self.areas**-0.5)
         self.cost = scale @ laplacian(W / W.sum()) @ scale
-        self.frame_cost = scale @ laplacian(_FRAME_TIES * frame_ties(hierarchy)) @ scale
+        self.frame_cost = scale @ laplacian(settings.frame_ties * frame_ties(hierarchy)) @ scale
         self.constraints = layer_constraints(hierarchy)
         self.vectors: list[np.ndarray] = []
         top = np.arange(len(self.areas)) >= hierarchy.starts[-2]
@@ -79,7 +77,7 @@ class _MendedGraph:
         if not own.size:
             return 0 * identity
         v = own[:, 0] * np.sqrt(self.areas)
-        return identity - cost * (_OWN_COST / (v @ (cost @ v)))
+        return identity - cost * (self.own_cost / (v @ (cost @ v)))
 
     def add(self, x: np.ndarray) -> None:
         """Keep the leaves' values at unit size. An image with no freedom left gets zeros."""

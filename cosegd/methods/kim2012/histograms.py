@@ -5,18 +5,12 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from mahotas.features import surf
 from scipy import sparse
 
 from cosegd.methods.common.hierarchy import Hierarchy
+from cosegd.methods.kim2012 import surf
 from cosegd.methods.kim2012.codebooks import nearest_words
-
-COLOUR_BINS = 32  # a channel
-_LOW, _HIGH = np.array([0, -64, -64], np.float32), np.array([100, 64, 64], np.float32)
-_MOST_KEYPOINTS = 400
-_GRID_SPACING = 8
-_GRID_SCALE = 1.2  # SURF's smallest
-_GRID_MARGIN = 24  # mahotas drops a point whose window may leave the image
+from cosegd.methods.kim2012.settings import Histograms, Surf
 
 
 @dataclass(frozen=True)
@@ -30,54 +24,58 @@ class Regions:
     geometry: np.ndarray  # F: the centroid's x and y as shares of the sides, and the eccentricity
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray], words: np.ndarray) -> "Regions":
+    def from_arrays(
+        cls, arrays: Mapping[str, np.ndarray], words: np.ndarray, grid_spacing: int
+    ) -> "Regions":
         hierarchy = Hierarchy.from_arrays(arrays)
         upper = arrays["affinity_weights"].astype(float), tuple(arrays["affinity_pairs"])
         W = sparse.csr_array(upper, (hierarchy.starts[-1],) * 2)
         colour = pooled(hierarchy, arrays["leaf_colours"])
-        texture = word_histograms(hierarchy, nearest_words(arrays["grid_surf"], words), len(words))
+        grid_words = nearest_words(arrays["grid_surf"], words)
+        texture = word_histograms(hierarchy, grid_words, len(words), grid_spacing)
         return cls(hierarchy, W + W.T, colour, texture, geometry(hierarchy))
 
 
-def colour_pyramid(lab: np.ndarray) -> np.ndarray:
-    """PLAB: 16 bins a channel in 1, 4 and 16 cells, 1008 in all."""
-    bins = _colour_bins(lab, 16)
-    return np.concatenate([_pyramid(bins[..., channel], 16, levels=3) for channel in range(3)]) / 3
+def colour_pyramid(lab: np.ndarray, settings: Histograms) -> np.ndarray:
+    """PLAB. The paper has 16 bins a channel in 1, 4 and 16 cells, 1008 in all."""
+    count, levels = settings.plab_bins, settings.plab_levels
+    bins = _colour_bins(lab, count, settings.chroma_range)
+    return np.concatenate([_pyramid(bins[..., channel], count, levels) for channel in range(3)]) / 3
 
 
-def gradient_pyramid(brightness: np.ndarray) -> np.ndarray:
-    """PHOG: 8 orientations, weighted by the gradient, in 1, 4, 16 and 64 cells, 680 in all."""
+def gradient_pyramid(brightness: np.ndarray, settings: Histograms) -> np.ndarray:
+    """PHOG. The paper has 8 orientations in 1, 4, 16 and 64 cells, 680 in all."""
+    count = settings.phog_bins
     across, down = cv2.Sobel(brightness, -1, 1, 0), cv2.Sobel(brightness, -1, 0, 1)
-    bins = np.rint(np.arctan2(down, across) * (8 / np.pi)).astype(np.intp) % 8
-    return _pyramid(bins, 8, levels=4, weights=np.hypot(across, down).round(2).ravel())
+    bins = np.rint(np.arctan2(down, across) * (count / np.pi)).astype(np.intp) % count
+    return _pyramid(bins, count, settings.phog_levels, np.hypot(across, down).round(2).ravel())
 
 
-def keypoint_surf(brightness: np.ndarray) -> np.ndarray:
+def keypoint_surf(brightness: np.ndarray, settings: Surf) -> np.ndarray:
     """(points, 64) int8: SURF at the strongest interest points. A flat image has none."""
-    found = surf.surf(brightness * 2.55, max_points=_MOST_KEYPOINTS, descriptor_only=True)
-    return _quantised(found)
+    grey = brightness * 2.55
+    return _quantised(surf.descriptors(grey, surf.keypoints(grey, settings)))
 
 
-def grid_surf(brightness: np.ndarray) -> np.ndarray:
+def grid_surf(brightness: np.ndarray, settings: Surf) -> np.ndarray:
     """(points, 64) int8: SURF on a grid, row by row, so that every region has a texture."""
-    rows, columns = np.meshgrid(*map(_grid, brightness.shape), indexing="ij")
-    points = np.ones((rows.size, 5))
-    points[:, 0], points[:, 1] = rows.ravel() + _GRID_MARGIN, columns.ravel() + _GRID_MARGIN
-    points[:, 2] = _GRID_SCALE
-    # Whole numbers keep the integral image exact, so a flat area has no response at all.
-    padded = np.pad(np.rint(brightness * 2.55), _GRID_MARGIN, "symmetric")
-    return _quantised(surf.descriptors(padded, points, descriptor_only=True))
+    rows, columns = (_grid(side, settings.grid_spacing) for side in brightness.shape)
+    points = np.stack(np.meshgrid(rows, columns, settings.grid_scale, indexing="ij"), axis=-1)
+    return _quantised(surf.descriptors(brightness * 2.55, points.reshape(-1, 3)))
 
 
-def leaf_colours(leaves: np.ndarray, lab: np.ndarray) -> np.ndarray:
-    """(leaves, 96): the count of each leaf's pixels in each bin of L, a and b."""
-    bins = _colour_bins(lab, COLOUR_BINS) + COLOUR_BINS * np.arange(3)
-    return _counts(leaves[..., None], bins, 3 * COLOUR_BINS).astype(np.uint32)
+def leaf_colours(leaves: np.ndarray, lab: np.ndarray, settings: Histograms) -> np.ndarray:
+    """(leaves, 3 x bins): the count of each leaf's pixels in each bin of L, a and b."""
+    count = settings.colour_bins
+    bins = _colour_bins(lab, count, settings.chroma_range) + count * np.arange(3)
+    return _counts(leaves[..., None], bins, 3 * count).astype(np.uint32)
 
 
-def word_histograms(hierarchy: Hierarchy, grid_words: np.ndarray, words: int) -> np.ndarray:
+def word_histograms(
+    hierarchy: Hierarchy, grid_words: np.ndarray, words: int, spacing: int
+) -> np.ndarray:
     """(regions, words). Each pixel votes for the word of its cell of the grid."""
-    rows, columns = (np.arange(side) // _GRID_SPACING for side in hierarchy.leaves.shape)
+    rows, columns = (np.arange(side) // spacing for side in hierarchy.leaves.shape)
     votes = grid_words.reshape(rows[-1] + 1, columns[-1] + 1)[np.ix_(rows, columns)]
     return pooled(hierarchy, _counts(hierarchy.leaves, votes, words))
 
@@ -100,9 +98,10 @@ def geometry(hierarchy: Hierarchy) -> np.ndarray:
     return np.column_stack([mx / columns, my / rows, eccentricity])
 
 
-def _colour_bins(lab: np.ndarray, count: int) -> np.ndarray:
+def _colour_bins(lab: np.ndarray, count: int, chroma: float) -> np.ndarray:
+    low, high = np.array([[0, -chroma, -chroma], [100, chroma, chroma]], np.float32)
     # Shifting a and b by half a bin keeps the greys off the edge of a bin.
-    places = (lab - _LOW) * (count / (_HIGH - _LOW)) + np.array([0, 0.5, 0.5], np.float32)
+    places = (lab - low) * (count / (high - low)) + np.array([0, 0.5, 0.5], np.float32)
     return np.clip(places, 0, count - 1).astype(np.intp)
 
 
@@ -121,8 +120,8 @@ def _pyramid(
     return (np.concatenate(found) / (levels * finest.sum() or 1)).astype(np.float32)
 
 
-def _grid(length: int) -> np.ndarray:
-    return np.minimum(np.arange(0, length, _GRID_SPACING) + _GRID_SPACING // 2, length - 1)
+def _grid(length: int, spacing: int) -> np.ndarray:
+    return np.minimum(np.arange(0, length, spacing) + spacing // 2, length - 1)
 
 
 def _counts(labels: np.ndarray, bins: np.ndarray, count: int) -> np.ndarray:

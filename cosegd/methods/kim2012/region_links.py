@@ -9,8 +9,6 @@ from scipy import sparse
 from cosegd.methods.kim2012.affinities import chi_square
 from cosegd.methods.kim2012.histograms import Regions
 
-KEPT = 0.4  # of the links between two images
-
 Spread = Callable[[np.ndarray], float]  # gives a sigma, from one kind of distance
 
 
@@ -35,14 +33,14 @@ def region_similarity(
     return np.exp(-sum(each**2 / max(sigma(each[apart]), 1e-12) for each in distances))
 
 
-def pair_links(similarity: np.ndarray, total_affinity: float) -> np.ndarray:
-    """Eq. 10 for two images: beta = (sum W^I + sum W^J) / (N_I x N_J), on the strongest 40%."""
-    strongest = similarity >= np.quantile(similarity, 1 - KEPT)
+def pair_links(similarity: np.ndarray, total_affinity: float, kept: float) -> np.ndarray:
+    """Eq. 10 for two images: beta = (sum W^I + sum W^J) / (N_I x N_J), on the strongest `kept`."""
+    strongest = similarity >= np.quantile(similarity, 1 - kept)
     return similarity * strongest * total_affinity / similarity.size
 
 
 def group_links(
-    images: Sequence[Regions], totals: Sequence[float], sigma: Spread
+    images: Sequence[Regions], totals: Sequence[float], sigma: Spread, kept: float
 ) -> sparse.csr_array:
     """R of eq. 7: symmetric, over all the images' regions. `totals` holds each image's sum of W."""
     firsts = np.cumsum([0, *(len(image.colour) for image in images)])
@@ -60,7 +58,7 @@ def group_links(
     own = [slice(*np.searchsorted(owners, [index, index + 1])) for index in range(len(images))]
     upper = np.zeros_like(similarity)
     for i, j in combinations(range(len(images)), 2):
-        upper[own[i], own[j]] = pair_links(similarity[own[i], own[j]], totals[i] + totals[j])
+        upper[own[i], own[j]] = pair_links(similarity[own[i], own[j]], totals[i] + totals[j], kept)
     numbers = np.concatenate(tops) + firsts[owners]
     first, second = np.nonzero(upper)
     R = sparse.csr_array((upper[first, second], (numbers[first], numbers[second])), shape)

@@ -4,7 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import LinearOperator, eigsh, splu
+from scipy.sparse.linalg import LinearOperator, splu
+
+from cosegd.methods.common.lanczos import seeded_eigsh
 
 _SHIFT = 1e-4  # keeps the inverse off an eigenvalue that lies at the ceiling
 _SLACK = 1e-8  # on the multipliers' diagonal, so that the factorisation needs no pivoting
@@ -52,7 +54,7 @@ def leading_eigenvectors(
         return solved - constant * (constant @ solved)
 
     operator = LinearOperator((size, size), invert, dtype=float)
-    _, V = eigsh(operator, count, which="LA", tol=1e-8, rng=np.random.default_rng(0))
+    _, V = seeded_eigsh(operator, count, which="LA", tol=1e-8)
     V = projector(C, degrees)(V[:, ::-1])  # takes out what the slack let through
     V *= np.sign(V[np.abs(V).argmax(axis=0), np.arange(count)])
     return V / np.sqrt(degrees)[:, None]

@@ -1,7 +1,6 @@
 """From a contour map to nested regions: a watershed, then an ultrametric contour map."""
 
 import heapq
-from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
@@ -9,26 +8,20 @@ from scipy.sparse.csgraph import connected_components
 from skimage.segmentation import watershed
 
 from cosegd.methods.common.hierarchy import Hierarchy, shared_borders
-
-LAYERS = (400, 100, 30, 10)  # section 3.2 has 300 to 500 regions at the bottom, 5 to 15 at the top
-
-# The contours of a region under this share of the image count for less. With no such discount,
-# the coarse layers are a few specks of high contrast on one region.
-_SMALL = 0.02
-_DISCOUNT_POWER = 0.3
+from cosegd.methods.kim2012.settings import Merging
 
 
-def contour_hierarchy(contours: np.ndarray, counts: Sequence[int] = LAYERS) -> Hierarchy:
-    """Cut the ultrametric contour map where it has `counts` regions, or all that it has."""
+def contour_hierarchy(contours: np.ndarray, settings: Merging) -> Hierarchy:
+    """Cut the ultrametric contour map at each layer's count of regions, or at all that it has."""
     # Rounding makes a flat area one basin. A wholly flat map has no minimum, and gets label 0.
     basins = np.maximum(watershed(contours.round(4)), 1) - 1
-    merges = merge_order(basins, contours)
-    layers = np.array([_cut(merges, count) for count in counts])
+    merges = merge_order(basins, contours, settings)
+    layers = np.array([_cut(merges, count) for count in settings.layers])
     one_basin_a_leaf = np.unique(layers[0], return_index=True)[1]
     return Hierarchy(layers[0][basins], layers[:, one_basin_a_leaf])
 
 
-def merge_order(basins: np.ndarray, contours: np.ndarray) -> np.ndarray:
+def merge_order(basins: np.ndarray, contours: np.ndarray, settings: Merging) -> np.ndarray:
     """(basins - 1, 2): the pairs that merge, always across the weakest mean contour that is left.
 
     A merged boundary's mean lies between those of its pieces, and regions only grow, so the
@@ -39,7 +32,8 @@ def merge_order(basins: np.ndarray, contours: np.ndarray) -> np.ndarray:
 
     def strength(first: int, second: int) -> float:
         length, total = boundaries[first][second]
-        return total / length * min(1, min(areas[first], areas[second]) / _SMALL) ** _DISCOUNT_POWER
+        size = min(1, min(areas[first], areas[second]) / settings.small_share)
+        return total / length * size**settings.discount_power
 
     queue = [(strength(i, j), i, j) for i, around in enumerate(boundaries) for j in around if i < j]
     heapq.heapify(queue)

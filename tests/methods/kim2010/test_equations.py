@@ -8,7 +8,8 @@ from scipy import linalg
 from skimage import data
 
 from cosegd.methods.kim2010.affinities import FullAffinities
-from cosegd.methods.kim2010.graph import THETA_PIXELS, THETA_REGIONS, atoms_of, build_graph, lab_of
+from cosegd.methods.kim2010.graph import atoms_of, build_graph, lab_of
+from cosegd.methods.kim2010.settings import Weighting
 
 LAB = lab_of(data.coffee()[::40, ::50])
 ROWS, COLUMNS = np.indices(LAB.shape[:2])
@@ -26,7 +27,7 @@ def dense_weights():
     ]
     blocks, members = [], []
     for regions in (PIXELS, *LAYERS):
-        theta, channels = (THETA_REGIONS, (0.25, 1, 1)) if blocks else (THETA_PIXELS, 1)
+        theta, channels = (20, (0.25, 1, 1)) if blocks else (90, 1)
         inside = regions.ravel()[:, None] == np.arange(regions.max() + 1)
         colours = inside.T @ LAB.reshape(-1, 3).astype(float) / inside.sum(0)[:, None] * channels
         edges = {(regions[a], regions[b]) for a, b in touching if regions[a] != regions[b]}
@@ -46,20 +47,24 @@ A = np.diag(W.sum(1)) - (1 - 1e-5) * W
 PI = 1e-5 * np.linalg.inv(A)
 
 
+def graph_of(cells):
+    return build_graph(LAB, LAYERS, ATOMS, cells, None, Weighting())
+
+
 def assert_same_directions(found, expected):
     cosines = (found * expected).sum(0) / linalg.norm(found, axis=0) / linalg.norm(expected, axis=0)
     assert np.abs(cosines) == pytest.approx(1, abs=1e-5)
 
 
 def test_the_weights_and_the_affinities():
-    graph = build_graph(LAB, LAYERS, ATOMS, PIXELS)
+    graph = graph_of(PIXELS)
     assert graph.weights.toarray() == pytest.approx(W, rel=1e-4)
-    assert FullAffinities(graph).of_node(17) == pytest.approx(PI[17], rel=1e-4)
+    assert FullAffinities(graph, 1e-5).of_node(17) == pytest.approx(PI[17], rel=1e-4)
 
 
 @pytest.mark.parametrize("count", [6, 40])  # by Lanczos, and densely
 def test_the_exact_solver_maximises_the_normalized_cut_of_the_full_affinities(count):
-    values, Q = FullAffinities(build_graph(LAB, LAYERS, ATOMS, PIXELS)).eigenvectors(count)
+    values, Q = FullAffinities(graph_of(PIXELS), 1e-5).eigenvectors(count, 1e-5)
     true_values, true_Q = linalg.eigh(PI, np.diag(PI.sum(1)))
     assert values == pytest.approx(true_values[::-1][:count], rel=1e-4)
     assert_same_directions(Q[:, :6], true_Q[:, ::-1][:, :6])
@@ -70,7 +75,7 @@ def test_the_reduced_solver_is_the_projection_onto_atoms():
     P = linalg.block_diag(np.eye(ATOMS.max() + 1)[ATOMS.ravel()], np.eye(regions))
     reduced_pi = 1e-5 * P @ np.linalg.inv(P.T @ A @ P) @ P.T
     true_values, true_Q = linalg.eigh(reduced_pi, np.diag(reduced_pi.sum(1)))
-    values, Q = FullAffinities(build_graph(LAB, LAYERS, ATOMS, ATOMS)).eigenvectors(6)
+    values, Q = FullAffinities(graph_of(ATOMS), 1e-5).eigenvectors(6, 1e-5)
     assert values == pytest.approx(true_values[::-1][:6], rel=1e-4)
     assert_same_directions(P @ Q, true_Q[:, ::-1][:, :6])
 

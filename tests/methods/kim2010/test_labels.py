@@ -8,20 +8,21 @@ from cosegd.methods.kim2010.descriptors import unit
 from cosegd.methods.kim2010.enlarging import enlarged
 from cosegd.methods.kim2010.kmeans import centres_of, cluster
 from cosegd.methods.kim2010.segmentation import Segmentation
+from cosegd.methods.kim2010.settings import Clustering, Solving
 
 
 def test_k_means_is_as_good_as_scikit_learns():
     random = np.random.default_rng(0)
     points = np.repeat(random.normal(size=(12, 5)), 30, axis=0) + random.normal(0, 0.2, (360, 5))
     points, weights = unit(points).astype(np.float32), random.integers(1, 99, 360).astype(float)
-    labels, centres = cluster(points, weights, centres_of(points, weights, 8))
+    labels, centres = cluster(points, weights, centres_of(points, weights, 8, Clustering()), 50)
     theirs = KMeans(8, n_init=4, random_state=0).fit(points, sample_weight=weights).inertia_
     assert weights @ ((points - centres[labels]) ** 2).sum(1) < 1.05 * theirs
 
 
 @given(arrays(np.float32, (6, 2), elements=st.sampled_from([0, 1])), st.integers(1, 6))
 def test_no_cluster_is_empty_even_among_equal_points(points, k):
-    labels, _ = cluster(points, np.ones(6), centres_of(points, np.ones(6), k))
+    labels, _ = cluster(points, np.ones(6), centres_of(points, np.ones(6), k, Clustering()), 50)
     assert set(labels) == set(range(k))
 
 
@@ -43,5 +44,8 @@ def test_descriptors_decide_where_colour_cannot():
     grey = np.full((8, 40, 3), 128, np.uint8)
     patches = np.eye(2)[[[0] * 3 + [1] * 7]]
     layers = np.stack([stripes] * 3)
-    assert np.bincount(Segmentation(grey, layers).labels(2)[0]).tolist() == [20, 20]
-    assert np.array_equal(Segmentation(grey, layers, patches).labels(2), stripes < 3)
+    assert np.bincount(Segmentation(grey, layers, None, Solving()).labels(2)[0]).tolist() == [
+        20,
+        20,
+    ]
+    assert np.array_equal(Segmentation(grey, layers, patches, Solving()).labels(2), stripes < 3)

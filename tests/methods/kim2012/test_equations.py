@@ -19,6 +19,7 @@ from cosegd.methods.kim2012.region_links import (
     pair_links,
     region_similarity,
 )
+from cosegd.methods.kim2012.settings import Cutting, Merging
 from cosegd.methods.kim2012.spectral import (
     discretise,
     leading_eigenvectors,
@@ -33,9 +34,9 @@ SMALL = Hierarchy(np.array([[0, 0, 1], [2, 2, 2]]), np.array([[0, 1, 2], [0, 0, 
 
 def random_image(seed, counts=(14, 7, 4, 3)):
     rng = np.random.default_rng(seed)
-    hierarchy = contour_hierarchy(rng.random((12, 12)), counts)
+    hierarchy = contour_hierarchy(rng.random((12, 12)), Merging(counts))
     colour, texture = (pooled(hierarchy, rng.random((counts[0], 4)) ** 3) for _ in range(2))
-    W = affinities.layer_affinity(affinities.border_lengths(hierarchy), colour)
+    W = affinities.layer_affinity(affinities.border_lengths(hierarchy), colour, 1e-6)
     return Regions(hierarchy, W, colour, texture, geometry(hierarchy))
 
 
@@ -69,7 +70,7 @@ def test_chi_square():
 
 def test_eq_2_weights_colour_by_the_share_of_the_border():
     borders = sparse.csr_array(np.array([[0, 1, 0], [1, 0, 3], [0, 3, 0]], float))
-    W = affinities.layer_affinity(borders, np.array([[1, 0], [1, 0], [0, 1]])).toarray()
+    W = affinities.layer_affinity(borders, np.array([[1, 0], [1, 0], [0, 1]]), 0).toarray()
     # The distances are 0 and 1, so their variance is 1/4.
     like, unlike = (1 + 1 / 4) / 2, (3 / 4 + 1) / 2 * exp(-4)
     assert pytest.approx(np.array([[0, like, 0], [like, 0, unlike], [0, unlike, 0]])) == W
@@ -91,8 +92,8 @@ def test_eq_7_links_only_the_top_layers_of_different_images():
     image = Regions(SMALL, sparse.csr_array((5, 5)), colour, colour, np.zeros((5, 3)))
     expected = np.zeros((10, 10))
     expected[[3, 4, 8, 9], [8, 9, 3, 4]] = (5 + 7) / (2 * 2)
-    assert np.array_equal(group_links([image, image], [5, 7], np.var).toarray(), expected)
-    assert group_links([image], [5], np.var).nnz == 0
+    assert np.array_equal(group_links([image, image], [5, 7], np.var, 0.4).toarray(), expected)
+    assert group_links([image], [5], np.var, 0.4).nnz == 0
 
 
 def test_eqs_8_and_9_add_colour_texture_and_geometry():
@@ -106,7 +107,7 @@ def test_eqs_8_and_9_add_colour_texture_and_geometry():
 
 
 def test_eq_10_keeps_the_strongest_40_percent():
-    links = pair_links(np.array([[1, 9, 3, 7, 5], [10, 2, 8, 4, 6]]) / 10, 30)
+    links = pair_links(np.array([[1, 9, 3, 7, 5], [10, 2, 8, 4, 6]]) / 10, 30, 0.4)
     assert links == pytest.approx(np.array([[0, 2.7, 0, 2.1, 0], [3, 0, 2.4, 0, 0]]))
 
 
@@ -119,18 +120,18 @@ def test_eq_11_projects_onto_the_constraints():
 @given(st.integers(0, 999), st.integers(1, 3), st.integers(1, 4))
 def test_the_literal_cut_agrees_with_a_dense_solve(seed, size, count):
     images = [random_image(seed + index) for index in range(size)]
-    R = group_links(images, [image.affinity.sum() for image in images], np.var)
+    R = group_links(images, [image.affinity.sum() for image in images], np.var, 0.4)
     W = sparse.block_diag([image.affinity for image in images]) + R
     C = sparse.block_diag([affinities.layer_constraints(image.hierarchy) for image in images])
     degrees = W.sum(axis=1)
     P = sparse.csr_array(W / np.sqrt(np.outer(degrees, degrees)))
     dense = dense_solution(P, C, degrees, count + 1)[np.arange(len(degrees)) % 28 < 14]
-    ours = np.concatenate(cuts.literal_cut(images, count))
+    ours = np.concatenate(cuts.literal_cut(images, count, Cutting()))
     assert linalg.subspace_angles(np.column_stack([np.ones(len(ours)), ours]), dense).max() < 1e-3
 
 
 @pytest.mark.parametrize("size", [1, 2, 4])
-def test_the_mended_cut_agrees_with_a_dense_solve(size, monkeypatch):
+def test_the_modified_cut_agrees_with_a_dense_solve(size, monkeypatch):
     calls = []
 
     def recording(*arguments):
@@ -139,7 +140,7 @@ def test_the_mended_cut_agrees_with_a_dense_solve(size, monkeypatch):
 
     monkeypatch.setattr(cuts, "leading_eigenvectors", recording)
     images = [random_image(seed) for seed in range(size)]
-    found = cuts.mended_cut(images, 3)
+    found = cuts.modified_cut(images, 3, Cutting())
     assert len(calls) == 3 * (size + 1)
     for (P, C, degrees, *_), ours in calls:
         assert np.abs(ours) == pytest.approx(np.abs(dense_solution(P, C, degrees, 1)), abs=1e-3)

@@ -19,9 +19,9 @@ from cosegd.methods.kim2012.histograms import Regions
 from cosegd.methods.options import Options
 from cosegd.methods.registry import build
 
-MENDED = {"paper": build("paper", Options()), "classic": build("classic", Options())}
+DEFAULTS = {"paper": build("paper", Options()), "classic": build("classic", Options())}
 ALL = {
-    **MENDED,
+    **DEFAULTS,
     "literal": build("paper", Options(literal=True)),
     "parts": build("paper", Options(parts=5)),
 }
@@ -69,7 +69,7 @@ def odd():
 
 
 @pytest.mark.parametrize("group_size", [1, 15])
-@pytest.mark.parametrize("name", MENDED)
+@pytest.mark.parametrize("name", DEFAULTS)
 def test_the_mask_follows_the_object(name, group_size, balls):
     _, truths, stored = balls
     outcomes = solved(build(name, Options(group_size=group_size)), *stored)
@@ -88,7 +88,7 @@ def test_odd_images_work_alone_and_together(name, odd):
             mask = outcome.maps["mask"]
             if key in ("pixel", "flat"):
                 assert not mask.any()
-            if key == "speck" and name in MENDED:
+            if key == "speck" and name in DEFAULTS:
                 assert mask[50, 100] and mask.mean() < 0.01
 
 
@@ -170,7 +170,7 @@ def test_a_job_stores_steps_and_parts_and_shares_its_descriptions(balls, tmp_pat
     for result, truth in zip(results.images(), truths, strict=True):
         assert jaccard(result.mask, truth) > 0.8
         assert np.array_equal(Image.open(tmp_path / "out/ball" / result.path), result.parts)
-        regions = Regions.from_arrays(result.description, np.zeros((1, 64), np.float32))
+        regions = Regions.from_arrays(result.description, np.zeros((1, 64), np.float32), 8)
         assert np.diff(regions.hierarchy.starts).tolist() == [400, 100, 30, 10]
         assert regions.affinity.sum(axis=1).min() > 0
     assert max(result.parts.max() for result in results.images()) == 2
@@ -185,6 +185,6 @@ def test_accuracy_on_photographs(shared):
             jaccard(
                 o.maps["mask"], np.array(Image.open(shared / f"data/msrc/masks/cow/{key}.png")) > 0
             )
-            for key, o in solved(MENDED[name], *stored).items()
+            for key, o in solved(DEFAULTS[name], *stored).items()
         ]
         assert np.mean(overlaps) > least
