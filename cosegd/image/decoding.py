@@ -15,16 +15,19 @@ from PIL import (
     GifImagePlugin,
     Image,
     ImageFile,
+    Jpeg2KImagePlugin,
     JpegImagePlugin,
     PngImagePlugin,
+    PpmImagePlugin,
     TiffImagePlugin,
     WebPImagePlugin,
 )
 
 from cosegd.errors import ImageError, UsageError
-from cosegd.image.metadata import split_metadata
+from cosegd.image.deep_colour import deep_samples, has_deep_colour, tiff_size
+from cosegd.image.metadata import has_every_scan, split_metadata
 from cosegd.image.picture import Picture
-from cosegd.image.pixels import extremes, to_eight_bits, to_picture
+from cosegd.image.pixels import from_samples, to_picture
 
 MAX_PIXELS = 200_000_000
 
@@ -37,8 +40,13 @@ _READERS: dict[str, Callable[[io.BytesIO], Image.Image]] = {
     "BMP": BmpImagePlugin.BmpImageFile,
     "GIF": GifImagePlugin.GifImageFile,
     "AVIF": AvifImagePlugin.AvifImageFile,
+    "PPM": PpmImagePlugin.PpmImageFile,
+    "JPEG2000": Jpeg2KImagePlugin.Jpeg2KImageFile,
 }
 _PILLOW_SETTINGS = threading.Lock()
+_JPEG_END = b"\xff\xd9"
+# Arbitrary scan data, between all eight restart markers, since a decoder may be looking for one.
+_JPEG_FILLER = b"".join(bytes(range(n, 255, 3)) + bytes([0xFF, 0xD0 + n]) for n in range(8)) * 2
 
 
 def decode(data: bytes, long_side: int) -> Picture:
@@ -56,6 +64,10 @@ def decode(data: bytes, long_side: int) -> Picture:
         if bare != data:
             with suppress(_Undecodable):
                 return _decode(bare, kind, long_side, exif)
+        if kind == "JPEG" and has_every_scan(bare):
+            with suppress(_Undecodable):
+                if _lacks_only_its_end(bare):
+                    return _decode(bare + _JPEG_END, kind, long_side, exif)
     raise ImageError(cause)
 
 
@@ -93,25 +105,38 @@ def _kind_of(data: bytes) -> str:
         raise ImageError("a Git LFS pointer, not the image; run: git lfs pull")
     if data[:256].lstrip().lower().startswith((b"<!doctype html", b"<html")):
         raise ImageError("a web page, not an image")
-    raise ImageError("not a JPEG, PNG, WebP, TIFF, BMP, GIF, HEIC or AVIF image")
+    raise ImageError("not a JPEG, PNG, WebP, TIFF, BMP, GIF, HEIC, AVIF, PPM or JPEG 2000 image")
+
+
+def _lacks_only_its_end(jpeg: bytes) -> bool:
+    """Given an end marker, libjpeg makes up what is missing: from a filler, if there is one."""
+    ended, filled = (_decode(jpeg + end + _JPEG_END, "JPEG", 0) for end in (b"", _JPEG_FILLER))
+    return np.array_equal(ended.rgb, filled.rgb)
 
 
 def _decode(data: bytes, kind: str, long_side: int, exif: bytes = b"") -> Picture:
     try:
         if kind == "HEIC":
             return _decode_heic(data, long_side)
-        image = _READERS[kind](io.BytesIO(data))
+        try:
+            image = _READERS[kind](io.BytesIO(data))
+        except SyntaxError:  # Pillow has no mode for floats in colour, nor for doubles
+            if kind != "TIFF":
+                raise
+            _check_size(tiff_size(data), ImageError)
+            return to_picture(from_samples(deep_samples(data)), 1, long_side)
         _check_size(image.size, ImageError)
         if kind == "TIFF":  # Pillow turns it upright as it loads
             orientation = _orientation(image.getexif)
             image.load()
-            return replace(to_picture(image, 1, long_side), orientation=orientation)
+            picture = to_picture(_with_low_bits(image, data), 1, long_side)
+            return replace(picture, orientation=orientation)
         if kind != "JPEG":  # a PNG's EXIF may follow its pixels; a JPEG is loaded at a draft size
             image.load()
         if kind == "PNG":
             _scale_colour_key(image, bits=data[24])
         orientation = _orientation(lambda: _parsed(exif) if exif else image.getexif())
-        return to_picture(image, orientation, long_side, draft=True)
+        return to_picture(_with_low_bits(image, data), orientation, long_side, draft=True)
     except (MemoryError, ImportError, ImageError):
         raise
     except Image.DecompressionBombError:
@@ -121,6 +146,15 @@ def _decode(data: bytes, kind: str, long_side: int, exif: bytes = b"") -> Pictur
         if "out of memory" in cause.lower():
             raise MemoryError(cause) from None
         raise _Undecodable(f"a damaged or unsupported {kind}: {cause}") from None
+
+
+def _with_low_bits(image: Image.Image, data: bytes) -> Image.Image:
+    """Of 16-bit colour Pillow keeps the high bytes, which may hold little of the picture."""
+    if image.mode not in ("RGB", "RGBA") or not has_deep_colour(image, data):
+        return image
+    if np.ptp(image.convert("RGB").getextrema()) >= 128 and image.convert("L").entropy() > 5:
+        return image
+    return from_samples(deep_samples(data))
 
 
 def _decode_heic(data: bytes, long_side: int) -> Picture:
@@ -164,15 +198,7 @@ def _as_image(array: np.ndarray) -> Image.Image:
             f"not {samples.shape}"
         )
     _check_size((samples.shape[1], samples.shape[0]), UsageError)
-    if samples.dtype == bool:
-        samples = samples * np.uint8(255)
-    elif samples.dtype != np.uint8:
-        # Alpha has a scale of its own, and what it hides does not set the colours' scale.
-        colours, alpha = np.split(samples, [3 if samples.shape[2] > 2 else 1], axis=2)
-        shown = np.where(alpha > 0, colours, 0) if alpha.size else colours
-        parts = [to_eight_bits(part, *extremes(part)) for part in (shown, alpha)]
-        samples = np.concatenate(parts, axis=2)
-    return Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples)
+    return from_samples(samples)
 
 
 @contextmanager

@@ -5,6 +5,8 @@ import struct
 
 _PNG_PIXEL_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
 _JPEG_MARKER = re.compile(rb"\xff([^\xff\x00])(..)", re.DOTALL)
+_JPEG_SEGMENT = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])(..)", re.DOTALL)
+_START_OF_FRAME = (0xC0, 0xC1, 0xC2)
 _START_OF_SCAN, _APP0, _APP1, _APP14, _COMMENT = 0xDA, 0xE0, 0xE1, 0xEE, 0xFE
 
 
@@ -17,6 +19,20 @@ def split_metadata(data: bytes, kind: str) -> tuple[bytes, bytes]:
     if kind == "AVIF":  # an item of an unknown type is ignored; the orientation is kept elsewhere
         return re.sub(rb"(?s)(infe.{8})Exif", rb"\1skip", data, count=1), b""
     return data, b""
+
+
+def has_every_scan(jpeg: bytes) -> bool:
+    """Whether scans have begun for the last bit of all 64 coefficients of each component."""
+    components, finished, place = 0, 0, 2
+    while marker := _JPEG_SEGMENT.search(jpeg, place):
+        code, place = marker[1][0], marker.start(2) + max(2, int.from_bytes(marker[2]))
+        body = jpeg[marker.end() : place]
+        if code in _START_OF_FRAME and len(body) > 5:
+            components = body[5]
+        elif code == _START_OF_SCAN and place <= len(jpeg) and len(body) > 5:
+            first, last, bits = body[-3:]
+            finished += 0 if bits & 0xF else body[0] * (last - first + 1)
+    return finished >= 64 * components
 
 
 def _split_jpeg(data: bytes) -> tuple[bytes, bytes]:

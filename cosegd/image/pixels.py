@@ -1,12 +1,14 @@
 """Any Pillow image to upright 8-bit RGB, a band at a time, so that none is copied at full size."""
 
 import io
+import math
 from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
 from PIL import Image, ImageCms
 
+from cosegd.image.depth import SAMPLE_SIZE, alpha_scale, scale_of
 from cosegd.image.picture import Picture
 
 BACKDROP = (128, 128, 128)  # behind transparent pixels; both black and white objects show on it
@@ -53,28 +55,22 @@ def to_picture(
     return Picture(np.array(rgb), (height, width), opaque, orientation)
 
 
-def to_eight_bits(samples: np.ndarray, low: float, high: float) -> np.ndarray:
-    """Scale samples whose extremes over the whole image are `low` and `high`.
-
-    Sensors put 10 or 12 bits in 16, and programs put 0..255 in any type, so the values give the
-    depth. What fits no depth is stretched.
-    """
-    if samples.dtype.kind == "f":
-        samples = np.nan_to_num(samples, nan=low, posinf=high, neginf=low)
-        if low >= -0.25 and high <= 1.25:  # resampling overshoots 0..1 a little
-            return np.rint(samples.clip(0, 1) * 255).astype(np.uint8)
-        if low >= -high / 4 and 16 < high <= 320:
-            return np.rint(samples.clip(0, 255)).astype(np.uint8)
-    depth = next((bits for bits in (8, 10, 12, 16) if high < 2**bits), None)
-    if depth is None or low < 0 or (samples.dtype.kind == "f" and depth == 8):
-        return np.rint((samples - np.float64(low)) * (255 / (high - low or 1))).astype(np.uint8)
-    return (samples.astype(np.uint16) >> (depth - 8)).astype(np.uint8)
-
-
-def extremes(samples: np.ndarray) -> tuple[float, float]:
-    """The least and greatest finite sample, with 0 counted in."""
-    finite = np.isfinite(samples)
-    return float(samples.min(initial=0, where=finite)), float(samples.max(initial=0, where=finite))
+def from_samples(samples: np.ndarray) -> Image.Image:
+    """Rows of grey, grey and alpha, RGB or RGBA, of any type of number."""
+    if samples.dtype == bool:
+        samples = samples * np.uint8(255)
+    elif samples.dtype != np.uint8:
+        # Alpha has a scale of its own, and what it hides does not set the colours' scale.
+        colours, alpha = np.split(samples, [3 if samples.shape[2] > 2 else 1], axis=2)
+        scales = scale_of(colours[alpha[..., 0] > 0] if alpha.size else colours), alpha_scale(alpha)
+        samples = np.empty(samples.shape, np.uint8)
+        step = max(1, _BAND_PIXELS // samples.shape[1])
+        for top in range(0, len(samples), step):
+            rows = slice(top, top + step)
+            samples[rows] = np.dstack(
+                [scales[0].apply(colours[rows]), scales[1].apply(alpha[rows])]
+            )
+    return Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples)
 
 
 def _fitted(size: tuple[int, int], long_side: int) -> tuple[int, int]:
@@ -127,19 +123,15 @@ def _converter(image: Image.Image) -> Callable[[Image.Image], Image.Image]:
 
 def _deep_grey_converter(image: Image.Image) -> Callable[[Image.Image], Image.Image]:
     """Pillow's own conversion clips at 255 where it should scale."""
-    step = max(1, _BAND_PIXELS // image.width)
-    lows, highs = zip(
-        *(
-            extremes(np.asarray(image.crop((0, top, image.width, min(top + step, image.height)))))
-            for top in range(0, image.height, step)
-        ),
-        strict=True,
-    )
+    step = math.isqrt(image.width * image.height // SAMPLE_SIZE) + 1
+    size = -(-image.width // step), -(-image.height // step)
+    sample = np.asarray(image.resize(size, Image.Resampling.NEAREST))
     clear = image.info.get("transparency")
+    scale = scale_of(sample if clear is None else sample[sample != clear])
 
     def convert(band: Image.Image) -> Image.Image:
         samples = np.asarray(band)
-        rgb = Image.fromarray(to_eight_bits(samples, min(lows), max(highs))).convert("RGB")
+        rgb = Image.fromarray(scale.apply(samples)).convert("RGB")
         if clear is not None:
             rgb.putalpha(Image.fromarray(samples != clear))
         return rgb

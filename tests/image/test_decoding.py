@@ -1,10 +1,13 @@
 import io
+import re
 import struct
 import zlib
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ExifTags, Image, ImageCms, ImageFile, ImageOps
@@ -17,7 +20,7 @@ _ROWS, _COLUMNS = np.mgrid[:101, :147]
 RGB = np.dstack([_ROWS * 2.5, _COLUMNS * 1.7, 127 + 120 * np.sin(_ROWS / 9 + _COLUMNS / 13)])
 RGB = RGB.astype(np.uint8)
 GREY = RGB[..., 2]
-FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF")
+FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "PPM", "JPEG2000")
 # RGB, stored sideways, with the rotation box and the EXIF orientation that a phone writes.
 HEIC = (Path(__file__).parent / "data/sideways.heic").read_bytes()
 
@@ -103,6 +106,69 @@ def test_every_depth_gives_the_clean_pixels(depth):
     clean = decode(saved(np.dstack([GREY] * 3)), 30).rgb
     assert np.array_equal(decode(saved(DEEP[depth], "TIFF"), 30).rgb, clean)
     assert np.array_equal(from_array(DEEP[depth], 30).rgb, clean)
+
+
+FULL = np.uint8((RGB - RGB.min()) / np.ptp(RGB) * 255)
+FULL[0, :2] = [[0], [255]]
+NARROW = {
+    "centikelvin": lambda share: (29315 + 1000 * share).astype(np.uint16),
+    "14 bits in 16": lambda share: (16383 * share).astype(np.uint16),
+    "kelvin": lambda share: (290 + 20 * share).astype(np.float32),
+    "around 255": lambda share: (200 + 110 * share).astype(np.float32),
+    "faint": lambda share: (0.5 + share / 100).astype(np.float32),
+    "below zero": lambda share: (2000 * share - 1000).astype(np.int16),
+    "doubles": lambda share: 1e-9 * share,
+}
+
+
+@pytest.mark.parametrize("form", NARROW)
+@pytest.mark.parametrize("plain", [FULL, np.dstack([FULL[..., 2]])], ids=["colour", "grey"])
+def test_values_that_fill_little_of_their_type_are_stretched(form, plain):
+    values = NARROW[form](plain / 255)
+    for kind in (".tif", ".png", ".pnm") if values.dtype == np.uint16 else (".tif",):
+        data = cv2.imencode(kind, values[..., ::-1])[1].tobytes()
+        assert error(decode(data, 0).rgb, plain) < 1, kind
+        with pytest.raises(ImageError):
+            decode(data[: len(data) // 2], 0)
+    assert error(from_array(values, 0).rgb, plain) < 1
+
+
+@pytest.mark.parametrize(
+    ("form", "gap"),
+    [("kelvin", -9999), ("faint", np.nan), ("faint", -3.4e38), ("centikelvin", 0)],
+)
+@pytest.mark.parametrize("rows", [1, 70])
+def test_no_data_and_hot_pixels_do_not_set_the_scale(form, gap, rows):
+    values = NARROW[form](FULL[..., 2] / 255)
+    values[-rows:] = gap
+    values[-1, :3] = [50_000, 60_000, 65_535]
+    assert error(decode(saved(values, "TIFF"), 0).rgb[:-rows], FULL[:-rows, :, 2:]) < 1
+
+
+@pytest.mark.parametrize("orientation", [3, 6])
+def test_deep_colour_is_turned_upright(orientation):
+    stored, exif = turned(orientation)
+    deep = stored * np.uint16(4)
+    png = cv2.imencode(".png", deep[..., ::-1])[1].tobytes()
+    files = [png[:33] + chunk(b"eXIf", exif.tobytes()[6:]) + png[33:]]
+    for values in (deep, stored / np.float32(255)):
+        buffer = io.BytesIO()
+        tifffile.imwrite(buffer, values, photometric="rgb", extratags=[(274, "H", 1, orientation)])
+        files.append(buffer.getvalue())
+    for data in files:
+        assert np.array_equal(decode(data, 0).rgb, RGB)
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+def test_a_jpeg_may_lack_its_end_marker_and_nothing_more(options):
+    noisy = RGB ^ np.random.default_rng(0).integers(0, 32, RGB.shape, np.uint8)
+    data = saved(noisy, "JPEG", exif=turned(6)[1], **options)
+    for lost in (1, 2):
+        assert np.array_equal(decode(data[:-lost], 40).rgb, decode(data, 40).rgb)
+    restarts = [mark.start() for mark in re.finditer(rb"\xff[\xd0-\xd7]", data)]
+    for end in (*range(700, len(data) - 20, 97), *restarts):
+        with pytest.raises(ImageError, match="damaged"):
+            decode(data[:end], 40)
 
 
 def test_other_colour_modes_give_the_clean_pixels():
@@ -194,9 +260,9 @@ def test_a_truncated_file_is_refused_whatever_the_caller_has_set(kind, monkeypat
         (b"", "empty"),
         (b"\n<!DOCTYPE html>", "a web page"),
         (saved(RGB, "EPS"), "not a JPEG"),
-        (saved(RGB, "PPM"), "not a JPEG"),
+        (saved(RGB, "PCX"), "not a JPEG"),
     ],
-    ids=["empty", "page", "EPS", "PPM"],
+    ids=["empty", "page", "EPS", "PCX"],
 )
 def test_other_content_is_refused(data, cause):
     with pytest.raises(ImageError, match=cause):
