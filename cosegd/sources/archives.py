@@ -5,12 +5,11 @@ import os
 import shlex
 import sys
 import zipfile
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 
 from cosegd.errors import ImageError, IncompleteClass
-from cosegd.sources import locations, urls
+from cosegd.sources import locations
 from cosegd.sources.archive_index import ArchiveIndex, IndexCache, build_index
 from cosegd.sources.folders import Contents
 from cosegd.sources.members import Window, tar_members, zip_members
@@ -95,8 +94,7 @@ def _extent(locator: str, title: str) -> tuple[str, int, int]:
 
 
 def _read_headers(file: str, start: int, size: int, title: str, stamp: str) -> ArchiveIndex:
-    guard = urls.reaching(file) if urls.is_url(file) else nullcontext()
-    with guard, locations.open_file(file) as stream:
+    with locations.open_file(file) as stream:
         window = Window(stream, start, size)
         head = window.read(262)
         for mark, program in _DECOMPRESSORS.items():

@@ -18,7 +18,7 @@ from cosegd.sources.names import is_archive, is_hidden, is_image
 from cosegd.sources.outputs import is_all_output, output_among_images
 
 MAX_DEPTH = 100
-_REQUESTS_AT_ONCE = 16
+REQUESTS_AT_ONCE = 16
 _MARKERS = (INDEX_FILE, EXPORT_LIST)
 
 
@@ -26,15 +26,15 @@ _MARKERS = (INDEX_FILE, EXPORT_LIST)
 class Contents:
     """What one folder holds, by name, leaving out what is hidden."""
 
-    images: list[Entry] = field(default_factory=list)
+    images: list[Entry] = field(default_factory=list)  # an index page gives them no stamps
     folders: dict[str, "Folder"] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)  # the others' locators, archives included
     unreadable: dict[str, str] = field(default_factory=dict)
     cut: str | None = None  # why there may be more than this
 
-    def add(self, name: str, locator: str, stamp: str, size: int | None) -> None:
+    def add(self, name: str, locator: str, stamp: str, size: int) -> None:
         if is_image(name):
-            self.images.append(Entry(name, locator, stamp, size or 0))
+            self.images.append(Entry(name, locator, stamp, size))
         else:
             self.files[name] = locator
 
@@ -118,6 +118,7 @@ def _take_broken(item: os.DirEntry[str], error: OSError, contents: Contents) -> 
 @dataclass(frozen=True)
 class RemoteFolder:
     location: str
+    on_a_page: bool = False  # an index page links to it
 
     @property
     def identity(self) -> str:
@@ -125,26 +126,23 @@ class RemoteFolder:
 
     def scan(self) -> Contents:
         contents = Contents()
-        with urls.reaching(self.location):
-            system, path = urls.filesystem(self.location)
-            page = self.location.startswith("http")
-            items = system.ls(path + "/" if page else path, detail=True)
-        for details in items:
-            inner = details["name"].rstrip("/")
-            last = inner.rpartition("/")[2]
+        try:
+            items = urls.list_folder(self.location)
+        except FileNotFoundError:
+            if self.on_a_page:  # unlike in a bucket, that does not say that the class was deleted
+                raise IncompleteClass(f"{self.location} is listed, but does not exist") from None
+            raise
+        for last, details in items.items():
             location = f"{self.location}/{last}"
             name = locations.name_of(location)
-            # A bucket may hold a placeholder for the folder, and a page has links that sort it.
-            stray = inner == path.rstrip("/") or (page and ("?" in last or "/" in name))
-            if stray or not name or is_hidden(name):
+            if not name or "/" in name or is_hidden(name):
                 continue
             if details["type"] == "directory":
-                contents.folders[name] = RemoteFolder(location)
-            elif is_image(name) and details.get("size") is None:
-                status = locations.status(location)
-                contents.add(name, location, status.stamp, status.size)
+                contents.folders[name] = RemoteFolder(location, urls.is_web(location))
+            elif (size := details.get("size")) is None:
+                contents.add(name, location, "", 0)
             else:
-                contents.add(name, location, urls.stamp_of(details), details.get("size"))
+                contents.add(name, location, urls.stamp_of(details), size)
         return contents
 
 
@@ -195,20 +193,30 @@ def whole_contents(folder: Folder) -> Contents:
 
 def look_up(files: Mapping[str, str]) -> Listing:
     """List files that are known by path and location already."""
-    if any(map(urls.is_url, files.values())):
-        with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
-            found = list(pool.map(_status_or_cause, files.values()))
+    return stamped(Listing([Entry(path, location, "") for path, location in files.items()]))
+
+
+def stamped(listing: Listing) -> Listing:
+    """Ask for the size and version of each entry that has no stamp yet."""
+    unknown = [entry for entry in listing.entries if not entry.stamp]
+    files = [entry.locator for entry in unknown]
+    if any(map(urls.is_url, files)):
+        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+            found = list(pool.map(_status_or_cause, files))
     else:
-        found = list(map(_status_or_cause, files.values()))
-    listing = Listing()
-    for (path, location), status in zip(files.items(), found, strict=True):
+        found = list(map(_status_or_cause, files))
+    listing.entries = [entry for entry in listing.entries if entry.stamp]
+    for (path, location, *_), status in zip(unknown, found, strict=True):
         if isinstance(status, str):
             listing.unreadable[path] = status
         else:
             listing.entries.append(Entry(path, location, status.stamp, status.size or 0))
-    if not listing.entries:  # more likely a lost mount or a wrong prefix than so many bad files
-        path, cause = min(listing.unreadable.items())
-        raise IncompleteClass(f"no image of the class can be read, such as {files[path]}: {cause}")
+    if unknown and not listing.entries:  # more likely a lost mount or a wrong prefix than bad files
+        first = min(unknown)
+        raise IncompleteClass(
+            f"no image of the class can be read, such as {first.locator}: "
+            f"{listing.unreadable[first.path]}"
+        )
     return listing
 
 

@@ -2,14 +2,12 @@
 
 import os
 import stat
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, cast
 from urllib.parse import quote, unquote, urlsplit
 from urllib.request import url2pathname
 
 from cosegd.errors import UsageError
 from cosegd.sources import urls
-
-_HEADER_BLOCK = 2048  # one request covers a tar header with its extensions
 
 
 class Status(NamedTuple):
@@ -34,7 +32,7 @@ def absolute(location: str) -> str:
 def join(folder: str, path: str) -> str:
     if not urls.is_url(folder):
         return os.path.join(folder, *path.split("/"))
-    return f"{folder}/{quote(path) if folder.startswith('http') else path}"
+    return f"{folder}/{quote(path, errors='surrogateescape') if urls.is_web(folder) else path}"
 
 
 def parent(location: str) -> str:
@@ -48,7 +46,7 @@ def name_of(location: str) -> str:
     if not urls.is_url(location):
         return os.path.basename(location) or "root"
     name = location.rpartition("/")[2]
-    return unquote(name) if location.startswith("http") else name
+    return unquote(name, errors="surrogateescape") if urls.is_web(location) else name
 
 
 def local_stamp(info: os.stat_result) -> str:
@@ -58,11 +56,9 @@ def local_stamp(info: os.stat_result) -> str:
 def status(location: str) -> Status:
     """Raises FileNotFoundError if nothing is there."""
     if urls.is_url(location):
-        with urls.reaching(location):
-            system, path = urls.filesystem(location)
-            details = system.info(path)
-        folder = details["type"] == "directory" or details.get("mimetype") == "text/html"
-        return Status("folder" if folder else "file", details.get("size"), urls.stamp_of(details))
+        details = urls.details(location)
+        kind = "folder" if details["type"] == "directory" else "file"
+        return Status(kind, details.get("size"), urls.stamp_of(details))
     try:
         info = os.stat(location)
     except NotADirectoryError:
@@ -74,7 +70,6 @@ def status(location: str) -> Status:
 def open_file(location: str) -> BinaryIO:
     """Unbuffered, so that no more is read than is asked for. Opening a pipe does not block."""
     if urls.is_url(location):
-        system, path = urls.filesystem(location)
-        return system.open(path, "rb", block_size=_HEADER_BLOCK, cache_type="readahead")
+        return cast(BinaryIO, urls.RemoteFile(location))
     extra = getattr(os, "O_NONBLOCK", 0)
     return open(location, "rb", 0, opener=lambda path, flags: os.open(path, flags | extra))

@@ -9,7 +9,7 @@ from threading import Thread
 from cosegd.errors import ImageError, IncompleteClass, SourceError, UsageError
 from cosegd.sources import locations, urls
 from cosegd.sources.archive_index import IndexCache
-from cosegd.sources.folders import folder_at, look_up
+from cosegd.sources.folders import folder_at, look_up, stamped
 from cosegd.sources.layouts import Layout, find_layout, one_class, validation_beside
 from cosegd.sources.listing import Listing, Source
 from cosegd.sources.manifests import read_manifest
@@ -59,7 +59,7 @@ class _OpenSource:
     def listing(self, label: str) -> Listing:
         self._ahead.reach(label)
         try:
-            listing = self._classes.get(label, Listing)()
+            listing = stamped(self._classes.get(label, Listing)())
         except FileNotFoundError:
             self._check_still_there()
             return self._listed_again(label)
@@ -78,7 +78,7 @@ class _OpenSource:
     def _listed_again(self, label: str) -> Listing:
         """A folder went while it was being listed: one inside the class, or the class's own."""
         try:
-            return self._classes[label]()
+            return stamped(self._classes[label]())
         except FileNotFoundError:
             return Listing()
 

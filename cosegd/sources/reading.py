@@ -13,7 +13,6 @@ import struct
 import zipfile
 import zlib
 from collections.abc import Callable
-from typing import Any
 
 from cosegd.errors import ImageError, SourceError
 from cosegd.sources import urls
@@ -22,10 +21,7 @@ from cosegd.sources.locations import open_file
 MAX_FILE_BYTES = 1 << 30  # 200 megapixels of uncompressed RGBA fit
 ZIP_HEADER = struct.Struct("<4s2xHH4xIIIHH")  # mark, flags, method, CRC, two sizes, two lengths
 ZIP_MARK = b"PK\x03\x04"
-_INFLATERS: dict[int, Callable[[], Any]] = {
-    zipfile.ZIP_DEFLATED: lambda: zlib.decompressobj(-zlib.MAX_WBITS),
-    zipfile.ZIP_BZIP2: bz2.BZ2Decompressor,
-}
+_DEFLATE64 = 9  # what Windows Explorer writes for large folders
 _MEMBER = re.compile(r"(?:tar:(\d+):(\d+)|zip:(\d+):(\d+):(\d+):(\d+):(\d+)):(.*)", re.DOTALL)
 
 
@@ -36,7 +32,7 @@ def read_bytes(locator: str) -> bytes:
     """
     member = parse_member(locator)
     if member is None:
-        return _read_url(locator) if urls.is_url(locator) else _read_local(locator)
+        return urls.read(locator, _check_size) if urls.is_url(locator) else _read_local(locator)
     archive, numbers = member
     if locator.startswith("zip"):
         return _read_zip_member(archive, *numbers)
@@ -59,9 +55,7 @@ def read_range(location: str, offset: int, size: int) -> bytes:
         if size == 0:
             return b""
         if urls.is_url(location):
-            with urls.reaching(location):
-                system, path = urls.filesystem(location)
-                data = system.cat_file(path, start=offset, end=offset + size)
+            data = urls.read_range(location, offset, size)
         else:
             with io.BufferedReader(open_file(location), 1) as file:  # type: ignore[type-var]
                 file.seek(offset)
@@ -99,11 +93,22 @@ def _read_local(path: str) -> bytes:
         raise FileNotFoundError(f"{path} is no longer a file") from None
 
 
-def _read_url(url: str) -> bytes:
-    with urls.reaching(url):
-        system, path = urls.filesystem(url)
-        _check_size(system.info(path).get("size") or 0)
-        return system.cat_file(path)
+def _inflate64(packed: bytes, most: int) -> bytes:
+    from stream_inflate import stream_inflate64
+
+    data = bytearray()
+    for piece in stream_inflate64()[0]([packed]):
+        data += piece
+        if len(data) >= most:
+            break
+    return bytes(data)
+
+
+_INFLATERS: dict[int, Callable[[bytes, int], bytes]] = {
+    zipfile.ZIP_DEFLATED: lambda data, most: zlib.decompressobj(-15).decompress(data, most),
+    zipfile.ZIP_BZIP2: lambda data, most: bz2.BZ2Decompressor().decompress(data, most),
+    _DEFLATE64: _inflate64,
+}
 
 
 def _read_zip_member(
@@ -115,9 +120,12 @@ def _read_zip_member(
     data = read_range(location, zip_data_offset(location, offset), packed)
     if method in _INFLATERS:
         try:
-            data = _INFLATERS[method]().decompress(data, size + 1)  # no more than it declares
-        except (zlib.error, OSError) as error:
-            raise ImageError(f"damaged in its zip file: {error}") from None
+            data = _INFLATERS[method](data, size + 1)  # no more than it declares
+        except (MemoryError, ImportError):
+            raise
+        except Exception as error:  # each library has types of its own
+            cause = str(error) or type(error).__name__
+            raise ImageError(f"damaged in its zip file: {cause}") from None
     if (len(data), zlib.crc32(data)) != (size, crc):
         raise ImageError("damaged in its zip file: it fails its checksum")
     return data

@@ -1,11 +1,13 @@
 """Files at an fsspec URL. Credentials come from the environment, and never from the URL."""
 
+import io
 import os
 import re
 import uuid
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import partial
+from types import ModuleType
+from typing import Any, TypeVar
 
 from cosegd.errors import CosegdError, SourceError, UsageError
 
@@ -21,6 +23,9 @@ _VERSION_FIELDS = (
 # In these, a lone word before the @ is a user or a container. In others it may be a token.
 _NAME_BEFORE_HOST = ("abfs", "abfss", "az", "ftp", "hdfs", "sftp", "smb", "ssh")
 _THIS_PROCESS = uuid.uuid4().hex
+_READ_AHEAD = 4096  # one request covers a tar header with its extensions, and a sample's label
+
+_Reply = TypeVar("_Reply")
 
 
 def is_url(location: str) -> bool:
@@ -66,22 +71,89 @@ def filesystem(url: str) -> tuple[Any, str]:
     return system, kind._strip_protocol(url)
 
 
-@contextmanager
-def reaching(url: str) -> Iterator[None]:
-    """Only a missing file is the file's fault: a refusal may be no more than an expired token."""
+def is_web(location: str) -> bool:
+    return location.startswith(("http://", "https://"))
+
+
+def reach(url: str, ask: Callable[[Any, str], _Reply]) -> _Reply:
+    """Call `ask` with the file system and the path in it.
+
+    Only a missing file is the file's fault: a refusal may be no more than an expired token.
+    """
+    fault: Exception
     try:
-        yield
+        return ask(*filesystem(url))
     except (CosegdError, MemoryError):
         raise
+    except FileNotFoundError:
+        fault = FileNotFoundError(f"{url} does not exist")
     except Exception as error:
-        # The HTTP file system calls every failure "not found", with the real one as its cause.
-        cause = error.__cause__ if url.startswith("http") and error.__cause__ else error
-        if isinstance(error, FileNotFoundError) and (
-            isinstance(cause, FileNotFoundError) or getattr(cause, "status", 0) == 404
-        ):
-            raise FileNotFoundError(f"{url} does not exist") from None
-        reason = without_secrets(str(cause) or type(cause).__name__)
-        raise SourceError(f"{url} cannot be read: {reason}") from None
+        reason = without_secrets(str(error) or type(error).__name__)
+        fault = SourceError(f"{url} cannot be read: {reason}")
+    # Out here it has no context, which Dask would have to pickle and may not be able to.
+    raise fault
+
+
+def details(url: str) -> Mapping[str, Any]:
+    return reach(url, _web().details if is_web(url) else lambda system, path: system.info(path))
+
+
+def read(url: str, check_size: Callable[[int], None]) -> bytes:
+    if is_web(url):
+        return reach(url, partial(_web().read, check_size=check_size))
+    check_size(details(url).get("size") or 0)
+    return reach(url, lambda system, path: system.cat_file(path))
+
+
+def read_range(url: str, offset: int, size: int) -> bytes:
+    if is_web(url):
+        return reach(url, partial(_web().read_range, offset=offset, size=size))
+    return reach(url, lambda system, path: system.cat_file(path, start=offset, end=offset + size))
+
+
+def list_folder(url: str) -> dict[str, Mapping[str, Any]]:
+    """Details by the last part of each URL. An index page tells neither size nor version."""
+    if is_web(url):
+        links = reach(url, _web().links)
+        return {last: {"type": "directory" if links[last] else "file"} for last in links}
+    top, items = reach(url, lambda system, path: (path, system.ls(path, detail=True)))
+    named = ((item["name"].rstrip("/"), item) for item in items)
+    # A bucket may hold a placeholder for the folder itself.
+    return {name.rpartition("/")[2]: item for name, item in named if name != top.rstrip("/")}
+
+
+class RemoteFile(io.RawIOBase):
+    """Reads by ranges, and only a little more than is asked for."""
+
+    def __init__(self, url: str) -> None:
+        size = details(url).get("size")
+        if size is None:
+            raise SourceError(f"{url} cannot be read: its server does not tell its size")
+        self._url, self._size, self._place = url, size, 0
+        self._start, self._held = 0, b""
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._place = offset + (0, self._place, self._size)[whence]
+        return self._place
+
+    def read(self, size: int = -1) -> bytes:
+        left = self._size - self._place
+        size = left if size < 0 else min(size, left)
+        skip = self._place - self._start
+        data = self._held[skip : skip + size] if skip >= 0 else b""
+        if (missing := size - len(data)) > 0:
+            start, ahead = self._place + len(data), min(_READ_AHEAD, left - len(data))
+            fetched = read_range(self._url, start, max(missing, ahead))
+            self._start, self._held = start, fetched[:_READ_AHEAD]
+            data += fetched[:missing]
+        self._place += len(data)
+        return data
+
+
+def _web() -> ModuleType:
+    from cosegd.sources import web  # it imports aiohttp
+
+    return web
 
 
 def stamp_of(details: Mapping[str, Any]) -> str:

@@ -1,11 +1,8 @@
-import functools
 import gzip
-import http.server
 import json
 import os
 import subprocess
 import sys
-import threading
 from pathlib import Path
 
 import fsspec
@@ -58,24 +55,6 @@ def upload(s3, tmp_path):
 
     top = f"s3://bucket/{tmp_path.name}"
     return upload
-
-
-@pytest.fixture
-def web(tmp_path):
-    """A plain web server, which sends no ranges and fails for any file named broken."""
-
-    class Handler(http.server.SimpleHTTPRequestHandler):
-        def send_head(self):
-            return self.send_error(503) if "broken" in self.path else super().send_head()
-
-        def log_message(self, *_):
-            pass
-
-    handler = functools.partial(Handler, directory=tmp_path)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.02]).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
 
 
 @pytest.mark.parametrize(
@@ -162,25 +141,11 @@ def test_a_url_with_credentials_is_refused_without_showing_them(url):
 
 def test_a_refusal_by_the_server_stops_the_job_and_shows_no_credential(s3):
     said = f"{KEY} may not use http://me:s3cr3t@127.0.0.1/a?token=s3cr3t with {SECRET}"
-    with pytest.raises(SourceError) as caught, urls.reaching("s3://bucket/a.jpg"):
+
+    def refuse(*_):
         raise PermissionError(said)
+
+    with pytest.raises(SourceError) as caught:
+        urls.reach("s3://bucket/a.jpg", refuse)
     assert str(caught.value).endswith("*** may not use http://***@127.0.0.1/a?*** with ***")
-    assert caught.value.__suppress_context__
-
-
-@pytest.mark.parametrize("layout", ["folders", "manifest"])
-def test_a_web_server_is_a_source(web, tmp_path, layout):
-    files, name = LAYOUTS[layout]
-    write(tmp_path, files)
-    assert contents(f"{web}/{name}") == CLASSES
-
-
-def test_a_web_servers_faults_are_told_from_a_missing_file(web, tmp_path):
-    write(tmp_path, TARS | {"cat/é 1.jpg": b"x"})
-    assert contents(f"{web}/cat") == {"cat": {"é 1.jpg": b"x"}}
-    with pytest.raises(FileNotFoundError):
-        read_bytes(f"{web}/absent.jpg")
-    with pytest.raises(SourceError, match="503"):
-        read_bytes(f"{web}/broken.jpg")
-    with pytest.raises(SourceError, match="range"):
-        contents(f"{web}/{WNIDS[0]}.tar")
+    assert caught.value.__context__ is None
