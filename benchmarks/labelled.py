@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from cosegd.api.in_memory import solve_class
 from cosegd.evaluation.metrics import CORLOC_OVERLAP, best_box_overlap, jaccard
 from cosegd.evaluation.truth.boxes import read_xml
 from cosegd.evaluation.truth.masks import read_mask
 from cosegd.image.decoding import decode
 from cosegd.image.picture import Picture
 from cosegd.methods.recipe import Arrays, Outcome, Recipe
+from cosegd.methods.running import solve_class
 
 
 @dataclass

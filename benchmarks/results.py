@@ -29,6 +29,7 @@ from cosegd.markers import INDEX_FILE
 from cosegd.store.keys import content_hash
 from cosegd.store.maps import encode_map
 from cosegd.store.runs import begin_run
+from cosegd.store.settings import Settings
 from cosegd.store.writer import open_writer
 
 CLASS_SIZE = 1300
@@ -71,10 +72,9 @@ def synthetic_store(scratch: Path, classes: int) -> Path:
     draft = store.with_suffix(".draft")
     shutil.rmtree(draft, ignore_errors=True)
     with open_writer(draft, create=True) as writer:
-        parameters = {"describe": {}, "solve": {}}
-        facts = {"kind": "masks", "parameters": parameters, "call": {}, "environment": {}}
         for recipe in ("synthetic", "trial"):
-            begin_run(writer, recipe=recipe, **facts).update(state="finished")
+            settings = Settings(recipe, "described", "masks", recipe, {}, {})
+            begin_run(writer, settings, call={}, environment={}).update(state="finished")
     values = {
         "images": classes * CLASS_SIZE,
         "size": CLASS_SIZE,

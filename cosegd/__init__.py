@@ -12,6 +12,7 @@ os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 if TYPE_CHECKING:
     from cosegd.api.in_memory import cosegment as cosegment
+    from cosegd.api.jobs import predict as predict
     from cosegd.api.jobs import run as run
     from cosegd.api.one_image import affinity as affinity
     from cosegd.api.one_image import segment as segment
@@ -26,6 +27,7 @@ _HOMES = {
     "cosegment": "cosegd.api.in_memory",
     "evaluate": "cosegd.api.results",
     "open": "cosegd.api.results",
+    "predict": "cosegd.api.jobs",
     "run": "cosegd.api.jobs",
     "segment": "cosegd.api.one_image",
 }

@@ -1,9 +1,11 @@
 """The `cosegd` command. Each subcommand is a module here with a `command` in it."""
 
 import io
+import os
 import pkgutil
 import sys
 from importlib import import_module
+from typing import Any
 
 import click
 
@@ -36,7 +38,27 @@ def _fail(message: object, status: int) -> None:
     sys.exit(status)
 
 
+class _Forgiving(io.FileIO):
+    """A job of days must not end because whoever read its progress has gone."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError:
+            return len(data)
+
+
+def _forgive_stderr() -> None:
+    if sys.stderr is None:  # it was closed, and the next file to be opened would take its place
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    elif sys.stderr is not sys.__stderr__ or os.isatty(2):
+        return
+    raw = _Forgiving(2, "w", closefd=False)
+    sys.stderr = io.TextIOWrapper(raw, errors="backslashreplace", write_through=True)
+
+
 def main() -> None:
+    _forgive_stderr()
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name may not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

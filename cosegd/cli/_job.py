@@ -33,6 +33,25 @@ _OPTIONS = [
 ]
 
 
+_CLASS_OPTIONS = [
+    click.option(
+        "--classes",
+        multiple=True,
+        metavar="A,B",
+        callback=lambda context, option, values: split_names(values) if values else None,
+        help="Names, wnids, words or a file.",
+    ),
+    click.option("--words", metavar="FILE", help="LOC_synset_mapping.txt or words.txt."),
+    click.option("--limit", type=int, metavar="N", help="Take each class's first N paths."),
+]
+
+
+def class_options(command: Command) -> Command:
+    for option in reversed(_CLASS_OPTIONS):
+        command = option(command)
+    return command
+
+
 def job_options(command: Command) -> Command:
     """All but `strict` and `as_json` are fields of Request."""
     for option in reversed(_OPTIONS):
@@ -51,8 +70,13 @@ def print_summary(summary: Mapping[str, Any], *, as_json: bool) -> None:
         click.echo(
             f"{counted(summary['images'], 'image')} in {counted(summary['classes'], 'class')}: "
             f"{summary['described']:,} described, {summary['reused']:,} reused, "
-            f"{summary['refused']:,} refused, in {summary['seconds']:,} s (run {summary['run']})"
+            f"{summary['refused']:,} refused, {summary['absent']:,} absent, "
+            f"in {summary['seconds']:,} s (run {summary['run']})"
         )
+        if summary["absent"]:
+            click.echo("Absent images do not seem to show their class, and exports leave them out")
+        if summary["changed"]:
+            click.echo(f"Changed {counted(summary['changed'], 'earlier mask')}")
         if summary["other_files"]:
             click.echo(f"Skipped {counted(summary['other_files'], 'file')} with other extensions")
         for note in summary["notes"]:

@@ -40,7 +40,7 @@ def command(out: str, images: str | None) -> None:
     sheet = overlays / "contact-sheet.jpg"  # inside the export, which is never taken for input
     _contact_sheet(results).save(sheet, quality=90)
     for line in (
-        *(results.summary or {}).get("notes", ()),
+        *(results.summary["notes"] if results.summary else ()),
         f"Masks of {counted(len(results), 'image')}: {store}",
         f"Overlays: {overlays}",
         f"Open {sheet}",

@@ -1,3 +1,5 @@
+"""`cosegd prune`."""
+
 import click
 
 from cosegd.text import counted
@@ -5,11 +7,13 @@ from cosegd.text import counted
 
 @click.command("prune")
 @click.argument("store")
-def command(store: str) -> None:
-    """Free the arrays of finished classes. Every result stays."""
+@click.option(
+    "--superseded", is_flag=True, help="Also drop results that newer ones hide, and their runs."
+)
+def command(store: str, superseded: bool) -> None:
+    """Free the arrays of finished classes. Results, models and corrections stay."""
     from cosegd.store import upkeep
-    from cosegd.store.writer import open_writer
 
-    with open_writer(store) as writer:
-        freed = upkeep.prune(writer)
-    click.echo(f"Freed {freed.size / 1e6:,.1f} MB in {counted(freed.batches, 'batch')}")
+    freed = upkeep.prune(store, superseded=superseded)
+    results = f" and {counted(freed.results, 'superseded class result')}" if superseded else ""
+    click.echo(f"Freed {freed.size / 1e6:,.1f} MB in {counted(freed.batches, 'batch')}{results}")

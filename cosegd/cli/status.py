@@ -1,14 +1,14 @@
 """`cosegd status`."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
 import click
 
 from cosegd.cli._tables import aligned
-from cosegd.text import counted, printable
+from cosegd.text import counted, listed, printable
 
 _CLASSES_SHOWN = 20
 _RUNS_SHOWN = 5
@@ -27,7 +27,7 @@ def command(store: str, everything: bool, as_json: bool) -> None:
     click.echo(json.dumps(found) if as_json else "\n".join(_lines(found, everything)))
 
 
-def _lines(status: dict[str, Any], everything: bool) -> Iterator[str]:
+def _lines(status: Mapping[str, Any], everything: bool) -> Iterator[str]:
     unfinished = len(status["classes"]) - status["stages"]["done"]
     state = "a job is running" if status["running"] else "no job is running"
     if unfinished and not status["running"]:
@@ -36,9 +36,15 @@ def _lines(status: dict[str, Any], everything: bool) -> Iterator[str]:
     if status["settings"]:
         yield f"Settings  {_settings(status['settings'])}"
     yield f"Images    {_counts(status)}"
+    marks = (f"{status[n]:,} {n}" for n in ("corrected", "rejected", "checked") if status[n])
+    yield "Of those  " + ", ".join([f"{status['absent']:,} absent", *marks])
     if unfinished:
         yield f"Stages    {status['described']:,} described, {status['solved']:,} solved"
-    stages = (f"{count:,} {_STAGES[stage]}" for stage, count in status["stages"].items() if count)
+    stages = (
+        f"{count:,} {_STAGES.get(stage, 'in ' + stage)}"
+        for stage, count in status["stages"].items()
+        if count
+    )
     yield f"Classes   {', '.join(stages) or 'none'}"
     if status["running"] and status["runs"] and (rate := status["runs"][-1]["rate"]):
         left = timedelta(
@@ -47,12 +53,17 @@ def _lines(status: dict[str, Any], everything: bool) -> Iterator[str]:
         yield f"Rate      {rate:,.1f} images a second, about {left} left"
     disk = {name: _size(size) for name, size in status["disk"].items()}
     yield f"Disk      {disk['total']}: index {disk['index']}, arrays {disk['arrays']}"
+    if status["differences"]:
+        yield f"Differ    {status['differences']}"
+    if weak := status["weak_reference"]:
+        names = listed(weak, len(weak) if everything else _CLASSES_SHOWN)
+        yield f"Reference none, or far smaller than --refit would now give: {names}"
     for other in status["other_settings"]:
         yield f"Also      {_settings(other)}: {_counts(other)}"
 
     # Classes that are being worked on come first, then those that wait.
     rows = sorted(status["classes"], key=lambda c: (c["stage"] == "done", c["stage"] == "waiting"))
-    columns = ("label", "stage", "images", "described", "solved", "done", "refused")
+    columns = ("label", "stage", "images", "described", "solved", "done", "absent", "refused")
     shown = rows if everything else rows[:_CLASSES_SHOWN]
     yield from _table(("class", *columns[1:]), [[row[c] for c in columns] for row in shown])
     yield from _more(len(rows) - len(shown), "more class")
@@ -80,10 +91,10 @@ _STAGES = {
 def _settings(settings: dict[str, Any]) -> str:
     default = ", which queries and exports take" if settings["default"] else ""
     run = f", last in run {settings['runs'][-1]}" if settings["runs"] else ""
-    return f"{printable(settings['recipe'])} {settings['key'][:8]}{run}{default}"
+    return f"{settings['words']} ({settings['key'][:8]}){run}{default}"
 
 
-def _counts(counts: dict[str, Any]) -> str:
+def _counts(counts: Mapping[str, Any]) -> str:
     return ", ".join(f"{counts[name]:,} {name}" for name in ("done", "pending", "refused"))
 
 

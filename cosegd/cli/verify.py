@@ -12,14 +12,14 @@ def command(store: str) -> None:
     """Check every batch and mask. The next run repairs the batches that are named."""
     from tqdm import tqdm
 
-    from cosegd.store import descriptions, upkeep
+    from cosegd.store import checking, descriptions
     from cosegd.store.index import Index
     from cosegd.store.writer import open_writer
 
     index = Index(store)
-    faults = list(upkeep.index_faults(index))
+    faults = list(checking.index_faults(index))
     track = partial(tqdm, unit=" batches", disable=None, leave=False)
-    damaged = list(upkeep.damaged_batches(index, track))
+    damaged = list(checking.damaged_batches(index, track))
     for fault in (*faults, *damaged):
         click.echo(printable(fault))
     if damaged:

@@ -2,6 +2,7 @@
 
 import os
 import uuid
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -50,13 +51,22 @@ def write_certificates(folder: Path, days: int = 365) -> datetime:
 
 def security_from(folder: Path) -> "Security":
     """Dask's settings for any member of the cluster that has these certificates."""
-    from distributed import Security
-
     for name in FILES:
         if not (folder / name).is_file():
             raise UsageError(f"{folder / name} is missing: `cosegd certificates` makes it")
     # Contents, not paths: a long job outlives what lies in a temporary folder.
-    pem = {Path(name).stem: (folder / name).read_text("utf-8") for name in FILES}
+    return security_of([(folder / name).read_text("utf-8") for name in FILES])
+
+
+def in_memory() -> list[str]:
+    """The contents of FILES, for a cluster that lives as long as one job."""
+    return [each.decode() for each in _make(datetime.now(UTC) + timedelta(days=365))]
+
+
+def security_of(contents: Sequence[str]) -> "Security":
+    from distributed import Security
+
+    pem = {Path(name).stem: content for name, content in zip(FILES, contents, strict=True)}
     files = {
         f"tls_{role}_{part}": pem[part]
         for role in ("scheduler", "worker", "client")

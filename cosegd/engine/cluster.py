@@ -1,6 +1,7 @@
 """Where a job's workers come from: its own cluster, a scheduler, or the caller's client."""
 
 import ipaddress
+import json
 import logging
 import shutil
 import ssl
@@ -11,24 +12,16 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from dask.system import CPU_COUNT
 from distributed import Client, Security
-from distributed.system import MEMORY_LIMIT
 
-from cosegd.engine.certificates import security_from, write_certificates
+from cosegd.engine.capacity import default_workers
+from cosegd.engine.certificates import in_memory, security_from, security_of
 from cosegd.engine.isolation import start_python
 from cosegd.engine.request import Request
 from cosegd.errors import CosegdError, UsageError
 
-_WORKER_BYTES = 1.5e9
-_DRIVER_BYTES = 1e9
 _CONNECT_SECONDS = 15
 _DASK_LOGGERS = ("distributed", "distributed.client")  # each has a level of its own
-
-
-def default_workers() -> int:
-    """One a usable core, as far as memory allows. Dask's two limits heed cgroups."""
-    return max(1, min(CPU_COUNT, int((MEMORY_LIMIT - _DRIVER_BYTES) // _WORKER_BYTES)))
 
 
 def _is_loopback(host: str | None) -> bool:
@@ -80,14 +73,16 @@ def _own_client(address: str, **options: Any) -> Iterator[Client]:
 def _local_client(workers: int) -> Iterator[Client]:
     """With TLS even on loopback, or the machine's other users could run code on the workers."""
     scratch = Path(tempfile.mkdtemp(prefix="cosegd-"))
-    write_certificates(scratch)
+    certificates = in_memory()  # so that no signal can leave the key on the disk
     # Leaving this block closes the host's stdin, and waits for it to end its workers.
     with start_python("cosegd.engine.host", str(workers), str(scratch)) as host:
         assert host.stdout and host.stdin
         try:
+            host.stdin.write(json.dumps(certificates).encode() + b"\n")
+            host.stdin.flush()
             if not (address := host.stdout.readline().decode().strip()):
                 raise CosegdError("the local cluster did not start")
-            security = security_from(scratch)
+            security = security_of(certificates)
             with _own_client(address, security=security, direct_to_workers=True) as client:
                 yield client
         finally:
@@ -97,7 +92,7 @@ def _local_client(workers: int) -> Iterator[Client]:
 
 
 @contextmanager
-def connect(request: Request, images: int) -> Iterator[Client]:
+def connect(request: Request, images: int, worker_bytes: float = 0) -> Iterator[Client]:
     if request.client is not None:
         yield request.client
     elif request.scheduler:
@@ -105,6 +100,6 @@ def connect(request: Request, images: int) -> Iterator[Client]:
         with _own_client(address, security=security) as client:
             yield client
     else:
-        workers = request.workers or min(default_workers(), images)
+        workers = request.workers or min(default_workers(worker_bytes), images)
         with _local_client(workers) as client:
             yield client

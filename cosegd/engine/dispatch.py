@@ -4,17 +4,21 @@ A plan is a generator. It yields the tasks of one stage, and resumes when all ar
 fails, the rest of the stage is dropped and the error is raised inside the plan.
 """
 
+import asyncio
 import time
 import uuid
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any
+from queue import SimpleQueue
+from typing import Any, TypeVar
 
 import cloudpickle
-from distributed import Client, Future, KilledWorker, as_completed
+from distributed import Future, KilledWorker
 
 from cosegd.engine.task_wrapper import Reply, perform
+from cosegd.engine.workers import Workers
 from cosegd.errors import CosegdError
 from cosegd.version import __version__
 
@@ -23,6 +27,8 @@ _POLL_SECONDS = 0.01
 _GATHER_SECONDS = 0.1
 _CENSUS_SECONDS = 2
 _MOST_LOST_WORKERS = 25
+_FETCH_SECONDS = 300  # for the reply of a task that has finished
+_MOST_UNFETCHED = 2
 
 
 @dataclass
@@ -30,116 +36,166 @@ class Task:
     stage: str  # what the dashboard shows
     work: Callable[[bool], Any]  # runs on a worker; the argument asks for isolation
     record: Callable[[Any], None]  # runs on the driver, in a transaction
+    resource: str | None = None
     lost_workers: int = 0
+    unfetched: int = 0
 
 
-Plan = Generator[Iterable[Task], None, None]
+T = TypeVar("T")
+Step = Generator[Iterable[Task], None, T]
+Plan = Step[None]
 
 
 @dataclass(eq=False)
 class _Active:
     plan: Plan
     unsent: Iterator[Task] | None = None
+    held: Task | None = None  # the next, for which there was no room
     in_flight: int = 0
     error: Exception | None = None
 
 
+class _Unfetched(Exception):
+    """A task finished, and its reply does not arrive."""
+
+
+async def _fetch(future: Future, replies: "SimpleQueue[tuple[Future, object]]") -> None:
+    """Always deliver something. Dask's `as_completed` drops a future that it cannot fetch."""
+    try:
+        fetching = asyncio.ensure_future(future.client.gather(future, asynchronous=True))
+        finished = None
+        while not (await asyncio.wait([fetching], timeout=min(1, _FETCH_SECONDS)))[0]:
+            if finished is None and future.done():
+                finished = time.monotonic()
+            if finished is not None and time.monotonic() - finished > _FETCH_SECONDS:
+                fetching.cancel()
+                raise _Unfetched("its reply cannot be fetched from the worker")
+        replies.put((future, fetching.result()))
+    except BaseException as error:
+        replies.put((future, error))
+
+
 @dataclass
 class Dispatcher:
-    client: Client
+    workers: Workers
     transaction: Callable[[], AbstractContextManager[None]]
     tick: Callable[[], None]  # called often
     _active: list[_Active] = field(default_factory=list)
     _flying: dict[Future, tuple[_Active, Task]] = field(default_factory=dict)
+    _replies: "SimpleQueue[tuple[Future, object]]" = field(default_factory=SimpleQueue)
+    # By resource, with None for the cores: the tasks in flight, and how many there may be.
+    _load: Counter[str | None] = field(default_factory=Counter)
+    _room: dict[str | None, int] = field(default_factory=dict)
 
     def run(self, plans: Iterable[Plan]) -> None:
-        self._completed = as_completed(loop=self.client.loop, with_results=True, raise_errors=False)
-        waiting, counted, threads = iter(plans), -float("inf"), 0
-        received = reserve = 0
+        waiting, counted, received = iter(plans), -float("inf"), 0
+        busy = self._room[None] = 1
         try:
             while True:
-                if time.monotonic() - counted > _CENSUS_SECONDS:
-                    threads, counted = max(self._count_threads(), 1), time.monotonic()
-                    # A second's worth more, so that quick tasks never leave a worker idle.
-                    reserve, received = min(received // _CENSUS_SECONDS, 16 * threads), 0
-                busy = 2 * threads
-                self._fill(waiting, room=busy + reserve)
-                if not self._active:
+                if self.workers.started and time.monotonic() - counted > _CENSUS_SECONDS:
+                    busy, counted = self._census(received), time.monotonic()
+                    received = 0
+                if not self._fill(waiting):
                     return
                 self.tick()
-                time.sleep(_GATHER_SECONDS if len(self._flying) >= busy else _POLL_SECONDS)
-                if finished := self._completed.next_batch(block=False):
-                    received += len(finished)
+                time.sleep(_GATHER_SECONDS if len(self._flying) >= busy > 1 else _POLL_SECONDS)
+                if count := self._replies.qsize():
+                    received += count
                     with self.transaction():
-                        for future, result in finished:
-                            self._receive(future, result)
+                        for _ in range(count):
+                            self._receive(*self._replies.get())
         finally:
             for future in self._flying:
                 future.release()
 
-    def _count_threads(self) -> int:
+    def _census(self, received: int) -> int:
+        """Set the room for tasks, and return how many keep every worker busy."""
+        client = self.workers.client
         try:
-            if self.client.status == "running":
-                return sum(self.client.nthreads().values())
+            if client.status != "running":
+                raise ConnectionError
+            threads = max(1, sum(client.nthreads().values()))
+            resources = {stage.resource for stage in self.workers.stages if stage.resource}
+            here = client.scheduler_info(n_workers=-1)["workers"].values() if resources else ()
         except OSError:
-            pass
-        raise CosegdError("the connection to the scheduler was lost")
+            raise CosegdError("the connection to the scheduler was lost") from None
+        # A second's worth more, so that quick tasks never leave a worker idle.
+        self._room[None] = 2 * threads + min(received // _CENSUS_SECONDS, 16 * threads)
+        for name in resources:
+            self._room[name] = 2 * max(1, int(sum(w["resources"].get(name, 0) for w in here)))
+        return 2 * threads
 
-    def _fill(self, waiting: Iterator[Plan], room: int) -> None:
+    def _has_room(self, resource: str | None) -> bool:
+        return self._load[resource] < self._room.get(resource, 1)
+
+    def _fill(self, waiting: Iterator[Plan]) -> bool:
         """Older plans go first, so that results appear early and few classes are in memory."""
         for active in list(self._active):
-            self._feed(active, room)
-        while max(len(self._flying), len(self._active)) < room and (plan := next(waiting, None)):
+            self._feed(active)
+        while len(self._active) < self._room[None] and self._needs_another_plan():
+            if (plan := next(waiting, None)) is None:
+                return bool(self._active)
             self._active.append(_Active(plan))
-            self._feed(self._active[-1], room)
+            self._feed(self._active[-1])
+        return True
 
-    def _feed(self, active: _Active, room: int) -> None:
+    def _needs_another_plan(self) -> bool:
+        """Something would be idle. But one that is scarce is given only a few classes' lead."""
+        held = [active.held.resource for active in self._active if active.held]
+        return any(map(self._has_room, self._room)) and len(held) < 2 * len(self._room) - 1
+
+    def _feed(self, active: _Active) -> None:
         if active.unsent is None and not active.in_flight:
             error, active.error = active.error, None
             try:
                 active.unsent = iter(active.plan.throw(error) if error else next(active.plan))
             except StopIteration:
                 self._active.remove(active)
-        while active.unsent and len(self._flying) < room:
-            if task := next(active.unsent, None):
+        while active.unsent:
+            task, active.held = active.held or next(active.unsent, None), None
+            if task is None:
+                active.unsent = None
+            elif self._has_room(task.resource):
                 self._submit(active, task)
             else:
-                active.unsent = None
+                active.held = task
+                return
 
     def _submit(self, active: _Active, task: Task) -> None:
+        client = self.workers.client
         # As bytes, so that the scheduler neither walks the arguments nor imports the recipe.
-        future = self.client.submit(
+        future = client.submit(
             perform,
             __version__,
             cloudpickle.dumps(task.work),
             task.lost_workers > 0,
             key=f"{task.stage}-{uuid.uuid4().hex}",
+            resources={task.resource: 1} if task.resource else None,
         )
         self._flying[future] = active, task
-        self._completed.add(future)
+        assert client.loop
+        client.loop.add_callback(_fetch, future, self._replies)
         active.in_flight += 1
+        self._load[task.resource] += 1
 
-    def _receive(self, future: Future, result: Any) -> None:
+    def _receive(self, future: Future, reply: object) -> None:
         active, task = self._flying.pop(future)
         active.in_flight -= 1
+        self._load[task.resource] -= 1
         future.release()
-        error: Exception | None
-        if isinstance(result, Reply):
-            if error := result.error:
-                error.add_note(f"{task.stage} on worker {result.worker}")
+        try:
+            if isinstance(reply, Reply):
+                task.record(reply.opened(task.stage))
+            elif isinstance(reply, KilledWorker) and task.lost_workers < _MOST_LOST_WORKERS:
+                # The task may be innocent. Isolation tells, without costing another worker.
+                task.lost_workers += 1
+                self._submit(active, task)
+            elif isinstance(reply, _Unfetched) and task.unfetched < _MOST_UNFETCHED:
+                task.unfetched += 1
+                self._submit(active, task)
+            elif future.cancelled() or self.workers.client.status != "running":
+                raise CosegdError("the connection to the scheduler was lost")
             else:
-                try:
-                    task.record(result.value)
-                except CosegdError as raised:
-                    error = raised
-        elif not isinstance(result, tuple):
-            error = CosegdError("the connection to the scheduler was lost")
-        elif isinstance(result[1], KilledWorker) and task.lost_workers < _MOST_LOST_WORKERS:
-            # The task may be innocent. Isolation tells, without costing another worker.
-            task.lost_workers += 1
-            self._submit(active, task)
-            return
-        else:
-            error = CosegdError(f"{task.stage} failed: {result[1]}")
-        if error:
-            active.unsent, active.error = None, active.error or error
+                raise CosegdError(f"{task.stage} failed: {reply}")
+        except CosegdError as error:
+            active.unsent, active.held, active.error = None, None, active.error or error

@@ -10,6 +10,7 @@ if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 import asyncio
+import json
 import logging
 import os
 import shutil
@@ -18,11 +19,10 @@ import threading
 import warnings
 from contextlib import suppress
 from multiprocessing import resource_tracker
-from pathlib import Path
 
 import psutil
 
-from cosegd.engine.certificates import security_from
+from cosegd.engine.certificates import security_of
 from cosegd.engine.isolation import private_stdout
 
 _DASHBOARD = "127.0.0.1:8787"
@@ -59,6 +59,12 @@ def _end_everything(scratch: str) -> None:
 async def _host(workers: int, scratch: str) -> None:
     channel, loop = private_stdout(), asyncio.get_running_loop()
 
+    security = security_of(json.loads(sys.stdin.buffer.readline()))
+    if os.name == "posix":  # a service manager or a closed terminal signals the whole group
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                loop.add_signal_handler(number, _end_everything, scratch)
+
     def watch_driver() -> None:
         os.read(0, 1)
         loop.call_soon_threadsafe(_end_everything, scratch)
@@ -71,7 +77,6 @@ async def _host(workers: int, scratch: str) -> None:
     os.environ["PYTHONWARNINGS"] = "ignore:resource_tracker"  # it calls that freeing a leak
     warnings.filterwarnings("ignore", "Port .* is already in use")
     dask.config.set({**_SETTINGS, "temporary-directory": scratch})
-    security = security_from(Path(scratch))
     cluster = await LocalCluster(
         n_workers=workers,
         threads_per_worker=1,

@@ -13,6 +13,7 @@ from typing import IO, Any, TypeVar, cast
 
 import cloudpickle
 
+from cosegd.engine.messages import dumps
 from cosegd.errors import CosegdError
 
 T = TypeVar("T")
@@ -65,6 +66,7 @@ def start_python(module: str, *arguments: str, **variables: str) -> "subprocess.
         [sys.executable, "-P", "-m", module, *arguments],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
+        stderr=None if sys.__stderr__ else subprocess.DEVNULL,  # ours was closed
         env={**os.environ, "PYTHONPATH": path, **variables},
     )
 
@@ -135,13 +137,12 @@ def _serve() -> None:
     with suppress(EOFError, BrokenPipeError):
         while True:
             function, seconds = pickle.load(sys.stdin.buffer)
-            reply: tuple[bool, Any]
             try:
                 with watchdog() as call:
-                    reply = True, call(function, seconds)
+                    reply = dumps((True, call(function, seconds)))
             except Exception as error:
-                reply = False, error
-            channel.write(cloudpickle.dumps(reply))
+                reply = dumps((False, error))
+            channel.write(reply)
             channel.flush()
 
 

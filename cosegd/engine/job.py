@@ -1,41 +1,43 @@
 """A job from start to end: open the store, see what has changed, and compute that."""
 
-import math
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from itertools import chain
+from dataclasses import asdict
+from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any
+from typing import cast
 
-from distributed import performance_report
-from sqlalchemy import select
-from threadpoolctl import threadpool_limits
-
-from cosegd.engine import cluster
+from cosegd.engine import survey, unlabelled
+from cosegd.engine.describing import Describer
 from cosegd.engine.dispatch import Dispatcher, Plan
 from cosegd.engine.environment import environment
+from cosegd.engine.guarding import Changed, Context
 from cosegd.engine.membership import Catalogue, Conflict
 from cosegd.engine.pipeline import ClassPipeline, Shared
-from cosegd.engine.preflight import prepare_workers, worker_kinds
 from cosegd.engine.progress import Progress
+from cosegd.engine.reference import Reference
+from cosegd.engine.renames import Renames
 from cosegd.engine.request import Request
-from cosegd.engine.statistics import Tally
+from cosegd.engine.schedule import Schedule
+from cosegd.engine.statistics import Statistics
+from cosegd.engine.summary import Summary
+from cosegd.engine.summary import raise_if_failed as raise_if_failed
 from cosegd.engine.task_wrapper import TaskBug
-from cosegd.engine.tasks import Changed, Context
+from cosegd.engine.workers import Workers
 from cosegd.errors import CosegdError, IncompleteClass, UsageError
 from cosegd.methods.recipe import Recipe
 from cosegd.sources.listing import Source
 from cosegd.sources.opening import open_source
-from cosegd.sources.selection import select_classes
-from cosegd.store import descriptions, schema, upkeep
+from cosegd.sources.options import SourceOptions
+from cosegd.sources.selection import choose_classes, select_classes
+from cosegd.store import models, upkeep
+from cosegd.store.models import Portable
 from cosegd.store.runs import Run, begin_run
-from cosegd.store.writer import ARCHIVE_CACHE, Writer, open_writer
-from cosegd.text import counted
+from cosegd.store.writer import ARCHIVE_CACHE, open_writer
+from cosegd.text import counted, listed
 
-_LARGEST_BATCH = 32
 _LONG_JOB = 1000  # images; from here on, what the summary will remark is also said at the start
-_MOST_SAMPLED_SOURCES = 16
 # Bugs in class after class mean that something is wrong with the whole job.
 _MOST_BUGS_IN_A_ROW = 3
 
@@ -45,171 +47,217 @@ def _explain(error: BaseException) -> str:
     return f"{error}{notes}"
 
 
-class _Job:
-    def __init__(self, request: Request, recipe: Recipe, run: Run, catalogue: Catalogue) -> None:
-        self.request, self.recipe, self.run, self.catalogue = request, recipe, run, catalogue
-        self.progress = Progress(request.progress)
-        self.tally = Tally(run, self.progress)
-        self._samples: dict[int, str] = {}  # one locator a source, for checking workers
-        self._bugs_in_a_row = 0
-
-    def survey(self, labels: Mapping[str, str | None]) -> dict[str, int]:
-        """List every class, and settle those that have not changed. Returns the others' ids."""
-        writer, classes = self.run.writer, schema.classes
-        ids = writer.pairs(select(classes.c.label, classes.c.id))
-        damaged = descriptions.classes_to_repair(writer, self.run.describe_key)
-        listed = {}
-        for position, label in enumerate(labels):
-            self.progress.waiting(f"Listing: {position:,} of {counted(len(labels), 'class')}")
-            try:
-                members = self.catalogue.list(label, ids.get(label))
-            except IncompleteClass as error:
-                self.tally.faults.append(f"{label}: {error}")
-                continue
-            self.tally.totals["other_files"] += members.other_files
-            if members.files:
-                listed[label] = members.images, members.digest
-                self._samples.setdefault(members.files[0].source_id, members.files[0].locator)
-        changed = {}
-        with writer.transaction():
-            for label, (images, listing) in listed.items():
-                class_id = ids.get(label) or writer.add(classes, label=label)
-                if words := labels[label]:
-                    writer.execute(classes.update().filter_by(id=class_id).values(words=words))
-                self.tally.enrol(class_id, images)
-                snapshot = self.run.unchanged(class_id, listing)
-                retry = snapshot and snapshot.refused and self.request.retry_refused
-                if snapshot is None or retry or class_id in damaged:
-                    changed[label] = class_id
-                else:
-                    self.run.adopt(class_id, snapshot)
-                    causes = self.run.causes(snapshot) if snapshot.refused else {}
-                    self.tally.finish_class(class_id, label, snapshot, causes)
-        return changed
-
-    def _plan(self, shared: Shared, label: str, class_id: int) -> Plan:
-        """A fault that is one class's own fails the job, but only once the others are done."""
-        try:
-            yield from ClassPipeline(shared, label, class_id).plan()
-        except (IncompleteClass, Conflict, Changed, TaskBug) as error:
-            self._bugs_in_a_row += isinstance(error, TaskBug | Changed)
-            if self._bugs_in_a_row >= _MOST_BUGS_IN_A_ROW:
-                raise
-            self.tally.faults.append(f"{label}: {_explain(error)}")
-            self.tally.expect(class_id, describe=0, solve=0)
-            return
-        self._bugs_in_a_row = 0
-        if self.request.prune:
-            in_use = chain.from_iterable(shared.in_use.values())
-            upkeep.prune_class(self.run.writer, class_id, self.run.describe_key, in_use)
-
-    def compute(self, changed: Mapping[str, int]) -> None:
-        request, writer = self.request, self.run.writer
-        images = sum(self.tally.waiting.values())
-        context = Context(self.recipe, writer.batches, request.image_timeout)
-        with ExitStack() as stack:
-            client = stack.enter_context(cluster.connect(request, images))
-            if client.dashboard_link:
-                self.progress.say(f"Dashboard: {client.dashboard_link}")
-            if request.client is not None or request.scheduler:
-                samples = list(self._samples.values())[:_MOST_SAMPLED_SOURCES]
-                prepare_workers(client, context, samples, self.progress.say)
-                self.run.update(environment={**environment(), "workers": worker_kinds(client)})
-                # Workers that are threads of this process pin its BLAS. This undoes that.
-                stack.enter_context(threadpool_limits(1))
-            if request.performance_report:
-                stack.enter_context(client.as_current())
-                report = os.fspath(request.performance_report)
-                stack.enter_context(performance_report(report, mode="inline"))  # opens offline
-            # A small job gets small batches, so that every worker has a share.
-            threads = max(1, sum(client.nthreads().values()))
-            batch_size = min(_LARGEST_BATCH, math.ceil(images / (2 * threads)))
-            shared = Shared(
-                self.run, self.catalogue, context, self.tally, batch_size, request.retry_refused
-            )
-            self.progress.start(images)
-            stack.callback(self.progress.close)
-            plans: Iterator[Plan] = (self._plan(shared, *item) for item in changed.items())
-            Dispatcher(client, writer.transaction, self.tally.tick).run(plans)
-
-    def execute(self, sources: Sequence[Source], labels: Mapping[str, str | None]) -> None:
-        writer, tally = self.run.writer, self.tally
-        upkeep.sweep(writer)
-        changed = self.survey(labels)
-        for source in sources:
-            tally.notes += source.notes
-            tally.faults += source.faults
-            tally.totals["other_files"] += source.other_files
-        if not (changed or tally.totals["classes"] or tally.faults):
-            writer.execute(schema.runs.delete().filter_by(id=self.run.id))
-            raise _no_images(sources)
-        if sum(tally.waiting.values()) >= _LONG_JOB:
-            for remark in (*tally.notes, *tally.faults):
-                self.progress.say(remark)
-        if changed:
-            self.compute(changed)
-            upkeep.sweep(writer)
-        if self.request.prune:
-            upkeep.prune_run(writer, self.run.id, self.run.describe_key)
-
-
 def _no_images(sources: Sequence[Source]) -> UsageError:
     return UsageError(f"no images in {', '.join(source.location for source in sources)}")
 
 
-def _begin(writer: Writer, request: Request, recipe: Recipe, sources: Sequence[Source]) -> Run:
-    return begin_run(
-        writer,
-        recipe=recipe.name,
-        kind=recipe.kind,
-        parameters={"describe": recipe.describe_settings(), "solve": recipe.solve_settings()},
-        call={"sources": [source.location for source in sources], "limit": request.limit},
-        environment=environment(),
+class _Job:
+    def __init__(
+        self, request: Request, schedule: Schedule, run: Run, catalogue: Catalogue, stack: ExitStack
+    ) -> None:
+        self.request, self.schedule, self.run, self.catalogue = request, schedule, run, catalogue
+        self.progress = Progress(request.progress)
+        self.statistics = Statistics(run, schedule, self.progress)
+        context = Context(schedule.recipe, run.writer.batches, request.image_timeout)
+        self.workers = Workers(request, run, context, schedule.stages, stack, self.progress.say)
+        describer = Describer(run, schedule, context, self.statistics, self.workers)
+        reference = Reference(describer, catalogue)
+        self.shared = Shared(request, describer, catalogue, reference, Renames(run))
+        self._bugs_in_a_row = 0
+
+    def _dispatch(self, plans: Iterable[Plan], images: int) -> None:
+        self.workers.images = max(self.workers.images, images)
+        # Stages that run as one task share a bar.
+        fused = {s.name for s, t in pairwise(self.schedule.images) if s.resource == t.resource}
+        self.progress.start([name for name in self.statistics.through if name not in fused], images)
+        try:
+            Dispatcher(self.workers, self.run.writer.transaction, self.statistics.tick).run(plans)
+        finally:
+            self.progress.close()
+
+    def _plan(self, label: str, class_id: int) -> Plan:
+        """A fault that is one class's own fails the job, but only once the others are done."""
+        try:
+            yield from ClassPipeline(self.shared, label, class_id).plan()
+        except (IncompleteClass, Conflict, Changed, TaskBug) as error:
+            self._bugs_in_a_row += isinstance(error, TaskBug | Changed)
+            if self._bugs_in_a_row >= _MOST_BUGS_IN_A_ROW:
+                raise
+            self.statistics.faults.append(f"{label}: {_explain(error)}")
+            self.statistics.expect(class_id, {})
+            return
+        self._bugs_in_a_row = 0
+        if self.request.prune:
+            in_use = chain.from_iterable(self.shared.in_use.values())
+            upkeep.prune_class(self.run.writer, class_id, self.run.describe_key, in_use)
+
+    def _match(self, sources: Sequence[Source], given: Mapping[str, Portable]) -> int:
+        """Find the classes of unlabelled images. Returns the id of the class that holds them."""
+        matches = unlabelled.Matches(self.shared.describer, self.catalogue, given)
+        if not (files := matches.members.files):
+            raise _no_images(sources)
+        self.progress.say(
+            f"Found {counted(matches.members.images, 'image')}, to search for "
+            f"{counted(len(given), 'class')}: {listed(given)}"
+        )
+        self.statistics.totals["other_files"] += matches.members.other_files
+        self.workers.samples |= {file.source_id: file.locator for file in files}
+        self._dispatch([matches.plan(self.request.retry_refused)], matches.members.images)
+        self.shared.lister, self.shared.scores = matches, matches.scores
+        return matches.class_id
+
+    def _look_at_the_other_classes(self, found: Mapping[str, survey.Listed]) -> None:
+        ours = {each.class_id for each in found.values()}
+        others = {
+            id: facts for id, facts in survey.shown_classes(self.run).items() if id not in ours
+        }
+        renames = self.shared.renames
+        renames.look(self.catalogue, [(id, label) for id, (label, *_) in others.items()])
+        for class_id, (_, images, *_) in others.items():
+            if not ((gone := renames.vanished.get(class_id)) and gone.for_certain):
+                self.shared.reference.offer_stored(class_id, images)
+
+    def _begin(
+        self, found: Mapping[str, survey.Listed], given: Mapping[str, Portable] | None
+    ) -> dict[str, int]:
+        """Say what is about to happen, and return the classes that need work."""
+        run, statistics = self.run, self.statistics
+        if found and not self.request.unlabelled:
+            images = counted(sum(each.images for each in found.values()), "image")
+            self.progress.say(f"Found {images} in {counted(len(found), 'class')}: {listed(found)}")
+        if given is not None:
+            survey.import_models(self.shared, found, given)
+        elif self.request.keep_models:
+            survey.keep_models(self.shared, found)
+        if run.kind == "masks":
+            for note in survey.settings_changes(run, found, self.schedule.settings):
+                statistics.announce(note)
+        if self.catalogue.has_classes:
+            self._look_at_the_other_classes(found)
+        changed = survey.settle_unchanged(self.shared, found)
+        models.resume_draw(run)
+        return changed
+
+    def execute(
+        self,
+        sources: Sequence[Source],
+        labels: Mapping[str, str | None],
+        given: Mapping[str, Portable] | None,
+    ) -> None:
+        run, statistics = self.run, self.statistics
+        upkeep.sweep(run.writer)
+        helpers = {self._match(sources, given)} if given and self.request.unlabelled else set()
+        found = survey.list_classes(self.shared, labels, self.progress)
+        for source in sources:
+            statistics.notes += source.notes
+            statistics.faults += source.faults
+            statistics.totals["other_files"] += source.other_files
+        if not (found or helpers or statistics.faults):
+            raise _no_images(sources)
+        remarks = dict.fromkeys([*statistics.notes, *statistics.faults])
+        changed = self._begin(found, given)
+        if (images := sum(statistics.waiting.values())) >= _LONG_JOB:
+            for remark in remarks:
+                self.progress.say(remark)
+        if changed:
+            self._dispatch((self._plan(*item) for item in changed.items()), images)
+            upkeep.sweep(run.writer)
+        if gone := [
+            each.label for each in self.shared.renames.vanished.values() if each.for_certain
+        ]:
+            statistics.notes.append(
+                f"No longer in the sources, and kept until `cosegd forget`: {listed(gone)}"
+            )
+        if self.request.prune:
+            upkeep.prune_run(run.writer, run.id, run.describe_key)
+            helpers |= self.shared.reference.described_for - statistics.waiting.keys()
+            for class_id in helpers:
+                upkeep.prune_class(run.writer, class_id, run.describe_key, ())
+
+
+def _choose(
+    request: Request, catalogue: Catalogue, given: Mapping[str, Portable] | None
+) -> dict[str, str | None]:
+    """The labels to do, with their words."""
+    words = {label: model.words for label, model in (given or {}).items() if model.words}
+    if given is not None and request.unlabelled:
+        chosen = choose_classes(request.classes, set(given), words) if request.classes else given
+        return {label: words.get(label) for label in sorted(chosen)}
+    labels = select_classes(
+        request.classes,
+        list(catalogue.by_label),
+        locations=list(catalogue.named),
+        words_file=os.fspath(request.words) if request.words else None,
     )
+    if given is not None and (lacking := labels.keys() - given.keys()):
+        raise UsageError(
+            f"there is no model for {listed(lacking)}, only for {listed(given)}: choose with "
+            "--classes, or pass --unlabelled if the folders are no classes"
+        )
+    return {label: own or words.get(label) for label, own in labels.items()}
 
 
-def run_job(request: Request, build: Callable[[], Recipe], *, flat: bool = False) -> dict[str, Any]:
+def run_job(request: Request, build: Callable[[], Recipe], *, flat: bool = False) -> Summary:
     """Run a job to its end and return its summary; `raise_if_failed` judges that.
 
     The recipe is built last, so that a wrong call is refused before any download.
     `flat` takes each source for one class.
     """
+    return _execute(request, lambda labels: build(), flat, None)
+
+
+def predict_job(
+    request: Request, build: Callable[[Collection[str]], Recipe], given: Mapping[str, Portable]
+) -> Summary:
+    """The same with another store's models, by label. `build` is told which of them are used."""
+    return _execute(request, build, request.unlabelled, given)
+
+
+def _execute(
+    request: Request,
+    build: Callable[[Collection[str]], Recipe],
+    flat: bool,
+    given: Mapping[str, Portable] | None,
+) -> Summary:
     cache = Path(request.store).expanduser().absolute() / ARCHIVE_CACHE
-    opened = [open_source(os.fspath(place), cache=cache, flat=flat) for place in request.sources]
+
+    def opener(location: str, options: SourceOptions) -> Source:
+        source = open_source(location, cache=cache, flat=flat, options=options)
+        return cast(Source, unlabelled.AsOneClass(source)) if request.unlabelled else source
+
+    opened = [opener(os.fspath(place), request.reading) for place in request.sources]
     sources = list({source.location: source for source in opened}.values())
     with open_writer(request.store, create=True, arrays=request.arrays) as writer:
-        catalogue = Catalogue(
-            writer, sources, flat=flat, limit=request.limit, only_named=request.only_named
-        )
-        if not catalogue.by_label and not any(source.faults for source in sources):
+        catalogue = Catalogue(writer, sources, opener, request, flat=flat)
+        if not catalogue.by_label and (given or not any(source.faults for source in sources)):
             raise _no_images(sources)
-        labels = select_classes(
-            request.classes,
-            list(catalogue.by_label),
-            locations=[source.location for source in sources],
-            words_file=os.fspath(request.words) if request.words else None,
-        )
-        recipe = build()
-        job = _Job(request, recipe, _begin(writer, request, recipe, sources), catalogue)
+        labels = _choose(request, catalogue, given)
+        given = given and {label: given[label] for label in labels}
+        matching = {"among": unlabelled.models_key(given)} if given and request.unlabelled else {}
+        schedule = Schedule.of(build(labels), **matching)
+        models.check_fit_key(given or {}, schedule.fit_key)
+        call = {
+            "sources": [source.location for source in sources],
+            "limit": request.limit,
+            **{name: value for name, value in asdict(request.reading).items() if value is not None},
+            **{name: True for name in ("refit", "keep_models") if getattr(request, name)},
+        }
+        run = begin_run(writer, schedule.settings, call=call, environment=environment())
+        stack = ExitStack()
+        job = _Job(request, schedule, run, catalogue, stack)
         try:
-            job.execute(sources, labels)
+            with stack:
+                job.execute(sources, labels, given)
         except BaseException as error:
             state = "failed" if isinstance(error, Exception) else "interrupted"
             with suppress(CosegdError):  # the index itself may be what failed
-                job.tally.save(state=state, message=_explain(error) or None)
+                job.statistics.save(state=state, message=_explain(error) or None)
+                if isinstance(error, UsageError):
+                    run.withdraw_if_idle()
             if isinstance(error, CosegdError | OSError) and not isinstance(error, UsageError):
                 raise CosegdError(f"the job stopped: {_explain(error)}") from error
             raise
-        faults = job.tally.faults
-        job.tally.save(state="failed" if faults else "finished", message="; ".join(faults) or None)
-        return job.tally.summary()
-
-
-def raise_if_failed(summary: Mapping[str, Any], *, strict: bool) -> None:
-    if faults := summary["faults"]:
-        more = f" (and {counted(len(faults) - 1, 'more fault')})" if faults[1:] else ""
-        raise CosegdError(f"the job is not complete: {faults[0]}{more}")
-    if not summary["done"]:
-        raise CosegdError("no image could be done")
-    if strict and summary["refused"]:
-        raise CosegdError(f"refused {counted(summary['refused'], 'image')}")
+        faults = job.statistics.faults
+        state = "failed" if faults else "finished"
+        job.statistics.save(state=state, message="; ".join(faults) or None)
+        return job.statistics.summary()

@@ -1,17 +1,18 @@
 """Which files make up a class: those of the named sources, and of sources that it had before."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from cosegd.engine.request import Request
 from cosegd.errors import CosegdError, IncompleteClass
 from cosegd.sources.listing import Listing, Source
-from cosegd.sources.opening import open_source
+from cosegd.sources.options import SourceOptions
 from cosegd.store import files, schema
 from cosegd.store.keys import digest
-from cosegd.store.writer import ARCHIVE_CACHE, Writer
+from cosegd.store.writer import Writer
 
 
 class File(NamedTuple):
@@ -19,6 +20,7 @@ class File(NamedTuple):
     locator: str
     stamp: str
     source_id: int
+    size: int
 
 
 class Conflict(CosegdError):
@@ -42,10 +44,15 @@ class Membership:
 
     @cached_property
     def digest(self) -> str:
-        return digest(self.files, self.unreadable, sorted(self.absent), bool(self.beyond_limit))
+        return digest(
+            [file[:4] for file in self.files],
+            self.unreadable,
+            sorted(self.absent),
+            bool(self.beyond_limit),
+        )
 
     def add(self, source_id: int, location: str, listing: Listing) -> None:
-        self.files += [File(*entry[:3], source_id) for entry in listing.entries]
+        self.files += [File(*entry[:3], source_id, entry.size) for entry in listing.entries]
         self.unreadable |= listing.unreadable
         self.reached[source_id] = location
 
@@ -62,43 +69,69 @@ class Catalogue:
         self,
         writer: Writer,
         named: Sequence[Source],
+        opener: Callable[[str, SourceOptions], Source],
+        request: Request,
         *,
         flat: bool,
-        limit: int | None,
-        only_named: bool,
     ) -> None:
-        self._writer, self._flat, self._limit = writer, flat, limit
-        self._only_named = only_named
-        self._named = {source.location: source for source in named}
+        self._writer, self._opener, self._request, self._flat = writer, opener, request, flat
+        self.has_classes = not flat
+        self.named = {source.location: source for source in named}
         self._remembered: dict[str, Source | None] = {}
         self._ids: dict[str, int] = {}
-        self.by_label: dict[str, list[Source]] = defaultdict(list)
-        for source in self._named.values():
+        self.by_label: dict[str, list[Source]] = {}
+        for source in self.named.values():
             for label in source.labels():
-                self.by_label[label].append(source)
+                self.by_label.setdefault(label, []).append(source)
 
     def _source_id(self, location: str) -> int:
         if location not in self._ids:
-            found = self._writer.id_of(schema.sources, location=location, flat=self._flat)
+            sources, options = schema.sources, asdict(self._request.reading)
+            with self._writer.transaction():
+                found = self._writer.id_of(sources, location=location, flat=self._flat)
+                self._writer.execute(sources.update().filter_by(id=found).values(options=options))
             self._ids[location] = found
         return self._ids[location]
 
-    def _earlier_listing(self, location: str, label: str) -> Listing:
-        """Empty where the source is out of reach, since a run needs only those that it names."""
-        try:
-            if location not in self._remembered:
-                self._remembered[location] = None
-                cache = self._writer.index.folder / ARCHIVE_CACHE
-                self._remembered[location] = open_source(location, cache=cache, flat=self._flat)
-            source = self._remembered[location]
-            return source.listing(label) if source else Listing()
-        except (CosegdError, OSError):
-            return Listing()
+    def _earlier_source(self, location: str, options: Mapping[str, Any]) -> Source | None:
+        """None where it is out of reach, since a run needs only those that it names."""
+        if location not in self._remembered:
+            self._remembered[location] = None
+            with suppress(CosegdError, OSError):
+                self._remembered[location] = self._opener(location, SourceOptions(**options))
+        return self._remembered[location]
+
+    def _earlier_listing(self, location: str, options: Mapping[str, Any], label: str) -> Listing:
+        with suppress(CosegdError, OSError):
+            if source := self._earlier_source(location, options):
+                return source.listing(label)
+        return Listing()
+
+    def still_has(self, label: str, class_id: int) -> bool | None:
+        """Whether any source that gave a class images has it still. None if that cannot be told."""
+        if label in self.by_label and self._request.classes:
+            return True
+        answer: bool | None = False
+        for location, (_, options) in files.sources_of(self._writer, class_id, self._flat).items():
+            if location in self.named:
+                with suppress(IncompleteClass):
+                    if (
+                        label not in self.by_label
+                        or not self.named[location].listing(label).entries
+                    ):
+                        continue
+                return True
+            source = self._earlier_source(location, options)
+            if source and label in source.labels():
+                return True
+            if not (source and source.labels()):  # a lost mount leaves an empty folder
+                answer = None
+        return answer
 
     def list(self, label: str, class_id: int | None) -> Membership:
         """Empty where no named source has an image of the class."""
         found = Membership()
-        for source in self.by_label[label]:
+        for source in self.by_label.get(label, ()):
             listing = source.listing(label)
             found.other_files += listing.other_files
             if listing.entries or listing.unreadable:
@@ -107,16 +140,17 @@ class Catalogue:
             path, cause = next(iter(found.unreadable.items()))
             raise IncompleteClass(f"none of its images can be read ({path}: {cause})")
         if found.files and class_id is not None:
-            for location, source_id in files.sources_of(self._writer, class_id, self._flat).items():
-                if location in self._named or self._only_named:
+            earlier = files.sources_of(self._writer, class_id, self._flat)
+            for location, (source_id, options) in earlier.items():
+                if location in self.named or self._request.only_named:
                     found.reached[source_id] = location
-                elif (listing := self._earlier_listing(location, label)).entries:
+                elif (listing := self._earlier_listing(location, options, label)).entries:
                     found.add(source_id, location, listing)
                 else:
                     found.absent[source_id] = location
         found.files.sort()
-        if self._limit:
-            found.cut(self._limit)
+        if self._request.limit:
+            found.cut(self._request.limit)
         return found
 
 

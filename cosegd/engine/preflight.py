@@ -1,5 +1,6 @@
 """Checks of workers that the job did not start itself, before it gives them work."""
 
+import pickle
 import time
 import uuid
 from collections.abc import Callable, Sequence
@@ -8,9 +9,11 @@ from contextlib import suppress
 from distributed import Client
 
 from cosegd.engine.environment import environment
+from cosegd.engine.guarding import Context
+from cosegd.engine.messages import dumps
 from cosegd.engine.task_wrapper import Delivery
-from cosegd.engine.tasks import Context
 from cosegd.errors import CosegdError, DamagedBatch, ImageError
+from cosegd.methods.stages import Stage
 from cosegd.sources.reading import read_bytes
 from cosegd.store.folder import BatchFolder
 from cosegd.store.keys import content_hash, digest
@@ -25,6 +28,13 @@ def _hash(locator: str) -> str:
     return content_hash(read_bytes(locator))
 
 
+def _answer(function: Callable[..., str], *arguments: object) -> bytes:
+    try:
+        return dumps(function(*arguments))
+    except Exception as error:
+        return dumps(error)
+
+
 def _write_probe(folder: BatchFolder) -> str:
     return folder.write(uuid.uuid4().bytes)
 
@@ -32,7 +42,10 @@ def _write_probe(folder: BatchFolder) -> str:
 def _ask(
     client: Client, failure: str, function: Callable[..., str], *arguments: object
 ) -> dict[str, str]:
-    answers = client.run(function, *arguments, on_error="return")
+    replies = client.run(_answer, function, *arguments, on_error="return").items()
+    answers = {
+        w: pickle.loads(reply) if isinstance(reply, bytes) else reply for w, reply in replies
+    }
     for worker, answer in answers.items():
         # A worker that has just left is no fault: its connection closed.
         if isinstance(answer, BaseException) and worker in client.nthreads():
@@ -47,7 +60,11 @@ def worker_kinds(client: Client) -> list[object]:
 
 
 def prepare_workers(
-    client: Client, context: Context, samples: Sequence[str], say: Callable[[str], None]
+    client: Client,
+    context: Context,
+    stages: Sequence[Stage],
+    samples: Sequence[str],
+    say: Callable[[str], None],
 ) -> None:
     """`samples` holds the locator of one image from each source."""
     if not client.nthreads():
@@ -75,5 +92,5 @@ def prepare_workers(
                 "driver's. Use a shared folder, or --arrays"
             ) from None
         context.batches.delete(name)
-    for file in context.recipe.files():
+    for file in {file for stage in stages for file in stage.files}:
         client.register_plugin(Delivery(file))

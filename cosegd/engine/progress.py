@@ -3,27 +3,30 @@
 import io
 import sys
 import time
+from collections.abc import Sequence
 
 from tqdm import tqdm
 
 from cosegd.text import printable
 
-_STAGES = ("describe", "solve")
 _FORMAT = "{desc:8} {percentage:3.0f}%|{bar}| {n:,}/{total:,} [{rate_noinv_fmt}, {remaining} left]"
 _LONGEST_SILENCE = 60
 
 
 class Progress:
     def __init__(self, enabled: bool) -> None:
-        self._enabled = enabled
-        self._live = enabled and sys.stderr.isatty()
+        self._enabled = enabled and sys.stderr is not None and not sys.stderr.closed
+        self._live = self._enabled and sys.stderr.isatty()
         self._bars: dict[str, tqdm] = {}
         self._started = self._shown = time.monotonic()
 
     def say(self, message: str) -> None:
         if self._enabled:
-            tqdm.write(printable(message), file=sys.stderr)
-            sys.stderr.flush()
+            try:
+                tqdm.write(printable(message), file=sys.stderr)
+                sys.stderr.flush()
+            except (OSError, ValueError):  # nobody listens any more, which is no reason to stop
+                self._enabled = self._live = False
 
     def waiting(self, message: str) -> None:
         """Say what is taking a while, if it does."""
@@ -31,9 +34,9 @@ class Progress:
             self._shown = time.monotonic()
             self.say(message)
 
-    def start(self, images: int) -> None:
+    def start(self, stages: Sequence[str], images: int) -> None:
         self._started = self._shown = time.monotonic()
-        for stage in _STAGES:
+        for stage in stages:
             self._bars[stage] = tqdm(
                 desc=stage,
                 total=images,
@@ -47,9 +50,9 @@ class Progress:
 
     def advance(self, stage: str, *, computed: int = 0, expected: int = 0) -> None:
         """Reused images lower what is expected, so the rate and the time left are of real work."""
-        bar = self._bars[stage]
-        bar.total = max((bar.total or 0) + expected, bar.n + computed)
-        bar.update(computed)
+        if (bar := self._bars.get(stage)) is not None:
+            bar.total = max((bar.total or 0) + expected, bar.n + computed)
+            bar.update(computed)
 
     def tick(self) -> None:
         now = time.monotonic()

@@ -1,11 +1,12 @@
 """What a job is asked to do, apart from its recipe."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from typing import TYPE_CHECKING
 
 from cosegd.errors import UsageError
+from cosegd.sources.options import SourceOptions
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -20,6 +21,10 @@ class Request:
     classes: Sequence[str] | None = None
     words: StrPath | None = None
     limit: int | None = None
+    reading: SourceOptions = field(default_factory=SourceOptions)
+    refit: bool = False
+    keep_models: bool = False
+    unlabelled: bool = False
     arrays: str | None = None
     prune: bool = False
     retry_refused: bool = False
@@ -40,6 +45,8 @@ class Request:
             raise UsageError("give only one of workers, scheduler and client")
         if (self.tls or self.insecure) and not self.scheduler:
             raise UsageError("--tls and --insecure go with --scheduler")
+        if self.refit and self.keep_models:
+            raise UsageError("--refit fits classes again, and --keep-models fits none: give one")
         if self.classes is not None and not self.classes:
             raise UsageError("the list of classes is empty")
         for name in ("limit", "workers", "image_timeout"):

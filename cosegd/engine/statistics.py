@@ -3,26 +3,37 @@
 import time
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
 
 from cosegd.engine.progress import Progress
+from cosegd.engine.schedule import Schedule
+from cosegd.engine.summary import Summary
+from cosegd.store import corrections
 from cosegd.store.runs import Run, Snapshot
+from cosegd.text import counted
 
-_COLUMNS = {"describe": "described", "solve": "solved"}
 _HEARTBEAT_SECONDS = 2
 
 
-class Tally:
-    def __init__(self, run: Run, progress: Progress) -> None:
+class Statistics:
+    def __init__(self, run: Run, schedule: Schedule, progress: Progress) -> None:
         self._run, self._progress = run, progress
         self.say = progress.say
         self.notes: list[str] = []
         self.faults: list[str] = []
         self.totals: Counter[str] = Counter()
         self.waiting: dict[int, int] = {}  # images, by the id of each class that is not done
+        # The stages that take every image, and how many this run has taken through each.
+        self.through = {s.name: 0 for s in (*schedule.images, schedule.solve, *schedule.later)}
+        self._columns = {"described": schedule.images[-1].name, "solved": schedule.solve.name}
+        self._last = [*self.through][-1]
         self._left: dict[int, dict[str, int]] = {}
         self._unsaved: set[int] = set()
         self._started = self._saved = time.monotonic()
+
+    def announce(self, note: str) -> None:
+        """Say it now, and keep it for the summary."""
+        self.say(note)
+        self.notes.append(note)
 
     def enrol(self, class_id: int, images: int) -> None:
         self._run.enrol(class_id, images)
@@ -32,30 +43,45 @@ class Tally:
         self._run.update_class(class_id, stage=stage)
 
     def _left_of(self, class_id: int) -> dict[str, int]:
-        return self._left.setdefault(class_id, dict.fromkeys(_COLUMNS, self.waiting[class_id]))
+        return self._left.setdefault(class_id, dict.fromkeys(self.through, self.waiting[class_id]))
 
-    def expect(self, class_id: int, **images: int) -> None:
-        """Say how many images a class has yet to take through each stage."""
+    def expect(self, class_id: int, images: Mapping[str, int]) -> None:
+        """Say how many images a class has yet to take through each stage. None, if not named."""
         left = self._left_of(class_id)
-        for stage, count in images.items():
-            self._progress.advance(stage, expected=count - left[stage])
-            left[stage] = count
+        for stage in left:
+            self._progress.advance(stage, expected=images.get(stage, 0) - left[stage])
+            left[stage] = images.get(stage, 0)
         self._unsaved.add(class_id)
 
     def computed(self, class_id: int, stage: str, images: int) -> None:
-        self.totals[_COLUMNS[stage]] += images
-        self._left_of(class_id)[stage] -= images
+        self.through[stage] += images
+        if class_id in self.waiting:  # a reference image may be of any class
+            self._left_of(class_id)[stage] -= images
         self._progress.advance(stage, computed=images)
         self._unsaved.add(class_id)
 
-    def finish_class(
-        self, class_id: int, label: str, snapshot: Snapshot, causes: Mapping[str, str]
-    ) -> None:
+    def leave(self, class_id: int) -> None:
         del self.waiting[class_id]
         self._left.pop(class_id, None)
-        self.totals.update(classes=1, done=snapshot.images, refused=snapshot.refused)
+
+    def refuse(self, label: str, causes: Mapping[str, str]) -> None:
+        self.totals["refused"] += len(causes)
         for path, cause in sorted(causes.items()):
             self.say(f"Refused {label}/{path}: {cause}")
+
+    def finish_class(
+        self, class_id: int, label: str, snapshot: Snapshot, before: Snapshot | None
+    ) -> None:
+        """`before` is what queries saw until now."""
+        run = self._run
+        self.leave(class_id)
+        absent = snapshot.absent
+        if run.kind == "masks":
+            absent -= corrections.overruled_absences(run.writer, class_id, snapshot.id)
+            if before and before != snapshot and run.shown(class_id) == snapshot:
+                self.totals["changed"] += run.changed_masks(before, snapshot)
+        self.totals.update(classes=1, done=snapshot.images, absent=absent)
+        self.refuse(label, run.causes(snapshot) if snapshot.refused else {})
 
     def tick(self) -> None:
         self._progress.tick()
@@ -63,28 +89,40 @@ class Tally:
             self.save()
 
     def save(self, **columns: object) -> None:
+        # A class's images count as solved once they are through the last stage.
+        of_class = {**self._columns, "solved": self._last}
         with self._run.writer.transaction():
             for class_id in self._unsaved & self.waiting.keys():
                 images, left = self.waiting[class_id], self._left[class_id]
-                through = {_COLUMNS[stage]: max(0, images - n) for stage, n in left.items()}
+                through = {name: max(0, images - left[stage]) for name, stage in of_class.items()}
                 self._run.update_class(class_id, **through)
-            self._run.update(**{name: self.totals[name] for name in _COLUMNS.values()}, **columns)
+            totals = {name: self.through[stage] for name, stage in of_class.items()}
+            self._run.update(**totals, **columns)
         self._unsaved, self._saved = set(), time.monotonic()
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> Summary:
         totals, pending = self.totals, sum(self.waiting.values())
-        return {
-            "run": self._run.id,
-            "classes": totals["classes"],
-            "images": totals["done"] + totals["refused"] + pending,
-            "done": totals["done"],
-            "pending": pending,
-            "refused": totals["refused"],
-            "described": totals["described"],
-            "reused": max(0, totals["done"] - totals["described"]),
-            "solved": totals["solved"],
-            "other_files": totals["other_files"],
-            "seconds": round(time.monotonic() - self._started, 1),
-            "notes": self.notes,
-            "faults": self.faults,
-        }
+        described = self.through[self._columns["described"]]
+        notes = list(dict.fromkeys(self.notes))
+        if totals["unmatched"]:
+            notes.append(f"No class was found in {counted(totals['unmatched'], 'image')}")
+        return Summary(
+            run=self._run.id,
+            classes=totals["classes"],
+            images=totals["done"] + totals["refused"] + pending,
+            done=totals["done"],
+            pending=pending,
+            refused=totals["refused"],
+            absent=totals["absent"],
+            unmatched=totals["unmatched"],
+            changed=totals["changed"],
+            described=described,
+            reused=max(0, totals["done"] - described),
+            fitted=totals["fitted"],
+            solved=self.through[self._columns["solved"]],
+            stages=dict(self.through),
+            other_files=totals["other_files"],
+            seconds=round(time.monotonic() - self._started, 1),
+            notes=notes,
+            faults=self.faults,
+        )

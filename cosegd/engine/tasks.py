@@ -1,63 +1,40 @@
-"""The work of each stage, as it runs on a worker. Workers never open the index."""
+"""The work of each type of stage, as it runs on a worker. Workers never open the index."""
 
-import sys
-import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import psutil
-from threadpoolctl import threadpool_limits
 
-from cosegd.engine.isolation import Crashed, Sandbox, watchdog
+from cosegd.engine.guarding import Changed, Context, Image, Trial, guarded, read
+from cosegd.engine.isolation import Crashed
 from cosegd.errors import CosegdError, ImageError
 from cosegd.image.decoding import decode
 from cosegd.image.picture import Picture
-from cosegd.methods.recipe import Arrays, Guidance, Member, Recipe
+from cosegd.methods import running
+from cosegd.methods.recipe import Recipe
+from cosegd.methods.stages import (
+    Arrays,
+    ClassStage,
+    Corrected,
+    GroupStage,
+    Guidance,
+    ImageStage,
+    MaskStage,
+    Member,
+    Outcome,
+)
 from cosegd.sources.reading import read_bytes
 from cosegd.store.batches import pack, unpack
+from cosegd.store.blobs import decode_arrays, encode_arrays
 from cosegd.store.descriptions import WrittenBatch
 from cosegd.store.folder import BatchFolder
 from cosegd.store.keys import content_hash
 from cosegd.store.maps import decode_map, encode_map
 from cosegd.store.outcomes import Record, record
 
-# Makes a call that may crash or hang. The number is the seconds that it is allowed.
-Guard = Callable[[Callable[[], Any], float], Any]
-
-_MODEL_KEY = "model"
-_WARM_UP_SECONDS = 300
 _FIT_SECONDS = 600
-_thread = threading.local()
-
-
-def process_identity() -> tuple[int, float]:
-    process = psutil.Process()
-    return process.pid, process.create_time()
-
-
-@dataclass(frozen=True)
-class Context:
-    recipe: Recipe
-    batches: BatchFolder
-    image_timeout: float
-    driver: tuple[int, float] = field(default_factory=process_identity)
-
-
-class Image(NamedTuple):
-    hash: str
-    locator: str
-    batch: str = ""  # of its description
-
-
-class Changed(CosegdError):
-    """A file is not what was listed. The arguments are what happened, and its hash if known."""
-
-    def __str__(self) -> str:
-        return str(self.args[0])
 
 
 @dataclass
@@ -67,67 +44,13 @@ class Described:
     changed: list[Changed] = field(default_factory=list)
 
 
-class Fitted(NamedTuple):
-    model: str | None  # a batch with no row, which lives until its class is solved
-    groups: list[list[int]]
-
-
-class GroupSolved(NamedTuple):
+class Solved(NamedTuple):
     records: dict[str, Record]
     refused: dict[str, str]
 
 
-def _pin_threads(recipe: Recipe) -> None:
-    """One thread a task, or sums would depend on the worker. OpenMP's limit is per thread."""
-    if getattr(_thread, "pinned_for", None) != recipe.name:
-        threadpool_limits(1)
-        if "cv2" in sys.modules:
-            sys.modules["cv2"].setNumThreads(0)
-        _thread.pinned_for = recipe.name
-
-
-def _warm_up(recipe: Recipe) -> None:
-    _pin_threads(recipe)
-    noise = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
-    with suppress(ImageError):
-        recipe.describe(Picture(noise, (64, 64)))
-
-
-@contextmanager
-def _guard(context: Context, isolated: bool) -> Iterator[Guard]:
-    """At first a crash or a hang takes the worker down. The task then comes back isolated."""
-    _pin_threads(context.recipe)
-    if isolated:
-        with closing(Sandbox(partial(_warm_up, context.recipe), _WARM_UP_SECONDS)) as sandbox:
-            yield sandbox.call
-    elif process_identity() == context.driver:
-        yield lambda function, seconds: function()  # a deadline would end the user's own program
-    else:
-        with watchdog() as call:
-            yield call
-
-
-def _read(image: Image) -> bytes:
-    try:
-        data = read_bytes(image.locator)
-    except (FileNotFoundError, PermissionError, ImageError) as error:
-        raise Changed(f"{image.locator} cannot be read: {error}", image.hash) from error
-    if content_hash(data) != image.hash:
-        raise Changed(f"{image.locator} changed while it was being read", image.hash)
-    return data
-
-
-@contextmanager
-def _blaming(image: Image, refused: dict[str, str]) -> Iterator[None]:
-    try:
-        yield
-    except ImageError as error:
-        refused[image.hash] = str(error)
-    except Crashed as crash:
-        refused[image.hash] = f"it {crash}, twice when alone"
-    except Exception as error:
-        error.add_note(f"on {image.locator}")
-        raise
+def _runs_of(images: Sequence[Image], size: int) -> Iterator[Sequence[Image]]:
+    return (images[start : start + size] for start in range(0, len(images), size))
 
 
 def hash_files(locators: Sequence[str], isolated: bool) -> list[str | Exception]:
@@ -141,22 +64,33 @@ def hash_files(locators: Sequence[str], isolated: bool) -> list[str | Exception]
     return found
 
 
-def _describe_one(recipe: Recipe, data: bytes) -> Arrays:
-    return recipe.describe(decode(data, recipe.read_side))
+def _describe_some(
+    stages: Sequence[ImageStage], side: int, loaded: Mapping[str, tuple[bytes, Arrays]]
+) -> dict[str, Arrays]:
+    members = [
+        Member(key, earlier, cache(partial(decode, data, side)))
+        for key, (data, earlier) in loaded.items()
+    ]
+    return {member.key: member.description for member in running.described(stages, members)}
 
 
-def describe(context: Context, images: Sequence[Image], isolated: bool) -> Described:
-    result, arrays = Described(), {}
-    with _guard(context, isolated) as guard:
-        for image in images:
-            try:
-                data = _read(image)
-            except Changed as change:
-                result.changed.append(change)
-                continue
-            with _blaming(image, result.refused):
-                work = partial(_describe_one, context.recipe, data)
-                arrays[image.hash] = guard(work, context.image_timeout)
+def describe(
+    context: Context, stages: Sequence[ImageStage], images: Sequence[Image], isolated: bool
+) -> Described:
+    """The new batch holds the arrays of the earlier stages too."""
+    result, arrays = Described(), dict[str, Arrays]()
+    work = partial(_describe_some, stages, context.recipe.read_side)
+    with guarded(context, isolated, *stages) as guard:
+        trial = Trial(guard, context.image_timeout, result.refused)
+        for some in _runs_of(images, max(stage.at_once for stage in stages)):
+            loaded: dict[Image, tuple[bytes, Arrays]] = {}
+            for image in some:
+                earlier = unpack(context.batches, image.batch, image.hash) if image.batch else {}
+                try:
+                    loaded[image] = read(image), earlier
+                except Changed as change:
+                    result.changed.append(change)
+            arrays |= trial.together(work, loaded)[0]
     if arrays:
         packed = pack(arrays)
         result.batch = WrittenBatch(context.batches.write(packed), len(packed), list(arrays))
@@ -164,12 +98,12 @@ def describe(context: Context, images: Sequence[Image], isolated: bool) -> Descr
 
 
 @dataclass(frozen=True)
-class _Sample(Mapping[str, Arrays]):
-    """Descriptions that are read when they are looked up."""
+class _Descriptions(Mapping[str, Arrays]):
+    """Each is read when it is looked up."""
 
     folder: BatchFolder
-    batch_of: dict[str, str]
-    names: Sequence[str] | None
+    batch_of: Mapping[str, str]
+    names: Sequence[str] | None = None
 
     def __getitem__(self, key: str) -> Arrays:
         return unpack(self.folder, self.batch_of[key], key, self.names)
@@ -181,38 +115,66 @@ class _Sample(Mapping[str, Arrays]):
         return len(self.batch_of)
 
 
-def _fit_and_group(context: Context, described: Sequence[tuple[str, str]]) -> Fitted:
-    from cosegd.methods.common.grouping import balanced_groups
-
-    recipe, folder = context.recipe, context.batches
-    # Hashes fall at random, so the first ones are a fair sample.
-    model = recipe.fit(
-        _Sample(folder, dict(described[: recipe.fit_sample]), recipe.fit_arrays), Guidance()
-    )
-    vectors = np.empty(0)
-    # In the order of the batches, so that each one's directory is read once.
-    for row, (key, batch) in sorted(enumerate(described), key=lambda item: item[1][1]):
-        vector = recipe.summarise(unpack(folder, batch, key, recipe.summary_arrays), model)
-        if not vectors.size:
-            vectors = np.empty((len(described), vector.size), np.float32)
-        vectors[row] = vector
-    groups = [sorted(group.tolist()) for group in balanced_groups(vectors, recipe.group_size)]
-    return Fitted(folder.write(pack({_MODEL_KEY: model})) if model else None, groups)
-
-
-def fit(context: Context, described: Sequence[tuple[str, str]], isolated: bool) -> Fitted:
-    """`described` holds each image's hash and batch, sorted."""
-    with _guard(context, isolated) as guard:
+def over_descriptions(context: Context, call: Any, images: int, isolated: bool) -> Any:
+    """Make one of the calls below. They read no image, so none is blamed."""
+    with guarded(context, isolated) as guard:
         try:
-            seconds = _FIT_SECONDS + context.image_timeout * len(described) / 100
-            return guard(partial(_fit_and_group, context, described), seconds)
+            return guard(
+                partial(call, context), _FIT_SECONDS + context.image_timeout * images / 100
+            )
         except Crashed as crash:
             raise CosegdError(f"fitting {crash}, twice: is it out of memory?") from None
 
 
-@lru_cache(maxsize=4)
-def _load_model(folder: BatchFolder, name: str | None) -> Arrays:
-    return unpack(folder, name, _MODEL_KEY) if name else {}
+def reduce_to_reference(batch_of: Mapping[str, str], context: Context) -> dict[str, bytes]:
+    descriptions = _Descriptions(context.batches, batch_of).items()
+    return {key: encode_arrays(context.recipe.as_reference(each)) for key, each in descriptions}
+
+
+class FitInput(NamedTuple):
+    sample: dict[str, str]  # batches, by hash
+    reference: list[bytes]
+    corrected: dict[str, str]
+    masks: dict[str, tuple[bytes, int, int]]
+
+
+def fit(stage: ClassStage, given: FitInput, context: Context) -> bytes:
+    names = context.recipe.fit_arrays
+    corrected = [
+        Corrected(description, partial(decode_map, *given.masks[key]))
+        for key, description in _Descriptions(context.batches, given.corrected, names).items()
+    ]
+    guidance = Guidance([decode_arrays(data) for data in given.reference], corrected)
+    return encode_arrays(stage.work(_Descriptions(context.batches, given.sample, names), guidance))
+
+
+def group(
+    size: int, model: bytes, batch_of: Mapping[str, str], context: Context
+) -> list[list[int]]:
+    """Rows of `batch_of`, which is sorted by hash."""
+    from cosegd.methods.common.grouping import balanced_groups
+
+    recipe, arrays, vectors = context.recipe, decode_arrays(model), np.empty(0)
+    # In the order of the batches, so that each one's directory is read once.
+    for row, (key, batch) in sorted(enumerate(batch_of.items()), key=lambda item: item[1][1]):
+        vector = recipe.summarise(
+            unpack(context.batches, batch, key, recipe.summary_arrays), arrays
+        )
+        if not vectors.size:
+            vectors = np.empty((len(batch_of), vector.size), np.float32)
+        vectors[row] = vector
+    return [sorted(rows.tolist()) for rows in balanced_groups(vectors, size)]
+
+
+def match(
+    models: Sequence[bytes], batch_of: Mapping[str, str], context: Context
+) -> dict[str, list[tuple[int, float]]]:
+    """By hash: each model that an image matches, and how surely."""
+    decoded, found = [decode_arrays(model) for model in models], {}
+    for key, description in _Descriptions(context.batches, batch_of).items():
+        scores = context.recipe.match(description, decoded)
+        found[key] = [(int(n), float(scores[n])) for n in np.flatnonzero(scores > 0)]
+    return found
 
 
 class _Held(NamedTuple):
@@ -220,55 +182,101 @@ class _Held(NamedTuple):
 
     picture: Picture
     opaque: bytes | None
+    data: bytes | None  # its file, if the picture is much smaller than that
 
     @classmethod
-    def decode(cls, data: bytes, long_side: int) -> "_Held":
+    def decode(cls, recipe: Recipe, long_side: int, data: bytes) -> "_Held":
         picture = decode(data, long_side)
         packed = None if picture.opaque is None else encode_map(picture.opaque)
-        return cls(replace(picture, opaque=None), packed)
+        needed = running.needs_original(recipe, picture)
+        return cls(replace(picture, opaque=None), packed, data if needed else None)
 
     def whole(self) -> Picture:
         if self.opaque is None:
             return self.picture
         return replace(self.picture, opaque=decode_map(self.opaque, *self.picture.shape))
 
+    def record(self, outcome: Outcome) -> Record:
+        original = partial(decode, self.data, 0) if self.data else None
+        outcome = running.finished(outcome, self.whole(), original)
+        facts = outcome.confidence, outcome.present, self.picture.orientation, outcome.scores
+        return record(outcome.maps, *facts)
 
-def _solve_group(
-    recipe: Recipe, model: Arrays, loaded: Mapping[str, tuple[Arrays, _Held]]
+
+class _Loaded(NamedTuple):
+    description: Arrays
+    held: _Held
+    earlier: Record | None
+
+
+def _outcome(stored: Record) -> Outcome:
+    facts = stored.columns
+    maps = {n: decode_map(data, facts["height"], facts["width"]) for n, data in stored.maps.items()}
+    return Outcome(maps, facts["confidence"], facts["present"], facts["scores"])
+
+
+def _work_on(
+    stage: GroupStage | MaskStage, model: Arrays, loaded: Mapping[str, _Loaded]
 ) -> dict[str, Record]:
-    members = [Member(key, description, held.whole) for key, (description, held) in loaded.items()]
-    records = {}
-    for member, outcome in zip(members, recipe.solve(members, model), strict=True):
-        picture, maps = member.picture(), outcome.maps
-        if picture.opaque is not None and "mask" in maps:
-            maps = {**maps, "mask": maps["mask"] & picture.opaque}
-        records[member.key] = record(maps, outcome.confidence, outcome.present, picture.orientation)
-    return records
+    members = [Member(key, each.description, each.held.whole) for key, each in loaded.items()]
+    outcomes: Iterable[Outcome]
+    if isinstance(stage, GroupStage):
+        outcomes = stage.work(members, model)
+    else:
+        earlier = [_outcome(each.earlier) for each in loaded.values() if each.earlier]
+        outcomes = stage.work(members, earlier, model)
+    pairs = zip(loaded.items(), outcomes, strict=True)
+    return {key: each.held.record(outcome) for (key, each), outcome in pairs}
+
+
+def _load(
+    context: Context,
+    trial: Trial,
+    images: Sequence[Image],
+    side: int,
+    earlier: Mapping[str, Record],
+) -> dict[Image, _Loaded]:
+    loaded = {}
+    for image in images:
+        data, description = read(image), unpack(context.batches, image.batch, image.hash)
+        if held := trial.alone(image, partial(_Held.decode, context.recipe, side, data)):
+            loaded[image] = _Loaded(description, held, earlier.get(image.hash))
+    return loaded
 
 
 def solve(
-    context: Context, model: str | None, images: Sequence[Image], isolated: bool
-) -> GroupSolved:
+    context: Context,
+    stage: GroupStage,
+    model: bytes | None,
+    images: Sequence[Image],
+    isolated: bool,
+) -> Solved:
     """A group is solved whole or not at all, since a refusal changes its class."""
-    solver = partial(_solve_group, context.recipe, _load_model(context.batches, model))
-    loaded, refused, seconds = {}, dict[str, str](), context.image_timeout
-    with _guard(context, isolated) as guard:
-        for image in images:
-            data, description = _read(image), unpack(context.batches, image.batch, image.hash)
-            with _blaming(image, refused):
-                held = guard(partial(_Held.decode, data, context.recipe.read_side), seconds)
-                loaded[image.hash] = description, held
-        if refused:
-            return GroupSolved({}, refused)
-        try:
-            return GroupSolved(guard(partial(solver, loaded), seconds * (1 + len(images) / 5)), {})
-        except (Crashed, ImageError) as failure:
-            for image in images:
-                with _blaming(image, refused):
-                    guard(partial(solver, {image.hash: loaded[image.hash]}), seconds)
-            if not refused:
-                raise CosegdError(
-                    f"a group failed ({failure}), though none of its images does alone: "
-                    "try a smaller --group-size"
-                ) from None
-    return GroupSolved({}, refused)
+    work = partial(_work_on, stage, decode_arrays(model) if model else {})
+    with guarded(context, isolated, stage) as guard:
+        trial = Trial(guard, context.image_timeout)
+        loaded = _load(context, trial, images, context.recipe.read_side, {})
+        records, failure = ({}, None) if trial.refused else trial.together(work, loaded)
+    if failure and not trial.refused:
+        raise CosegdError(
+            f"a group failed ({failure}), though none of its images does alone: "
+            "try a smaller --group-size"
+        )
+    return Solved({} if trial.refused else records, trial.refused)
+
+
+def improve(
+    context: Context,
+    stage: MaskStage,
+    model: bytes | None,
+    images: Sequence[Image],
+    earlier: Mapping[str, Record],
+    isolated: bool,
+) -> Solved:
+    work = partial(_work_on, stage, decode_arrays(model) if model else {})
+    side, records = stage.read_side or context.recipe.read_side, dict[str, Record]()
+    with guarded(context, isolated, stage) as guard:
+        trial = Trial(guard, context.image_timeout)
+        for some in _runs_of(images, stage.at_once):
+            records |= trial.together(work, _load(context, trial, some, side, earlier))[0]
+    return Solved(records, trial.refused)

@@ -1,6 +1,11 @@
 """Results as files. The table of formats imports nothing, so that `--help` stays quick."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
+
+
+class ExportOptions(TypedDict, total=False):
+    guess: bool
+    progress: bool
 
 
 class Format(NamedTuple):

@@ -26,7 +26,12 @@ _CSV_COLUMNS = "label path confidence present area x0 y0 x1 y1 width height orie
 
 
 def export(
-    selection: Selection, out: str | PathLike[str], format: str, *, guess: bool, progress: bool
+    selection: Selection,
+    out: str | PathLike[str],
+    format: str,
+    *,
+    guess: bool = False,
+    progress: bool = True,
 ) -> Exported:
     if format not in FORMATS:
         raise UsageError(f"unknown format {format!r}: choose from {', '.join(FORMATS)}")
@@ -35,7 +40,7 @@ def export(
     if found.settings and needed not in (None, found.kind):
         hint = ": use the format regions" if found.kind == "regions" else ""
         raise UsageError(f"the format {format} needs {needed}, and these are {found.kind}{hint}")
-    with exporting(selection, out, format, guess=guess, progress=progress) as job:
+    with exporting(selection.in_class_order(), out, format, guess=guess, progress=progress) as job:
         _WRITERS[format](job)
         return job.finish()
 

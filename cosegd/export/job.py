@@ -150,5 +150,5 @@ def exporting(
     with ExportFolder(Path(out), header, keep_earlier=keep_earlier) as folder:
         check_outside(folder.path, sources)
         yield Job(
-            selection, folder, sources, guess, progress, pending(selection.store, settings.id)
+            selection, folder, sources, guess, progress, pending(selection.store, settings.kind)
         )

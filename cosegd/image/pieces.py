@@ -8,8 +8,8 @@ _SPECK_OF_IMAGE = 0.001
 _SPECK_OF_LARGEST = 0.1
 
 
-def numbered_pieces(mask: np.ndarray) -> np.ndarray:
-    """The 8-connected pieces from 1, the largest first. Background and specks are 0."""
+def numbered_pieces(mask: np.ndarray, *, specks: bool = False) -> np.ndarray:
+    """The 8-connected pieces from 1, the largest first. Specks are 0 unless they are asked for."""
     found = np.ascontiguousarray(mask).view(np.uint8)
     x, y, width, height = cv2.boundingRect(found)
     if not width:
@@ -18,6 +18,7 @@ def numbered_pieces(mask: np.ndarray) -> np.ndarray:
     _, pieces, stats, _ = cv2.connectedComponentsWithStats(found[box], connectivity=8)
     areas = stats[1:, cv2.CC_STAT_AREA]
     kept = int(np.sum(areas >= min(_SPECK_OF_IMAGE * mask.size, _SPECK_OF_LARGEST * areas.max())))
+    kept = len(areas) if specks else kept
     numbers = np.zeros(len(stats), np.min_scalar_type(kept))
     numbers[1 + np.argsort(-areas, kind="stable")[:kept]] = np.arange(1, kept + 1)
     numbered = np.zeros(mask.shape, numbers.dtype)

@@ -1,8 +1,9 @@
 """What a user may choose of a method. It imports no numpy, so that `--help` stays quick."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from os import PathLike
-from typing import Literal, get_args
+from pathlib import Path
+from typing import Any, Literal, get_args
 
 from cosegd.errors import UsageError
 
@@ -25,6 +26,15 @@ class Options:
     literal: bool = False
     reference: str | None = None
     refine: str | None = None
+
+    def chosen(self) -> dict[str, Any]:
+        """Those that are not the default, as JSON. They give these options again."""
+        given = asdict(self)
+        if self.weights is not None:
+            folder = Path(self.weights).expanduser()
+            given["weights"] = str(folder.absolute() if folder.exists() else self.weights)
+        defaults = {"preset": "default", "reference": "auto", "literal": False}
+        return {name: v for name, v in given.items() if v not in (None, defaults.get(name))}
 
     def reject(self, recipe: str, *names: str) -> None:
         """An option that a recipe cannot honour is an error, never ignored."""

@@ -20,7 +20,6 @@ from cosegd.export.job import exporting
 from cosegd.report.gallery import card, figures, sample
 from cosegd.results.selection import Selection, refusals
 from cosegd.results.status import status
-from cosegd.results.view import View
 from cosegd.store.schema import runs
 from cosegd.text import counted, printable
 from cosegd.version import __version__
@@ -53,8 +52,7 @@ def write_report(
         for number, snapshot in enumerate(
             tqdm(view.snapshots, "report", unit=" classes", disable=not progress, delay=1)
         ):
-            one_class = View(view.settings, view.run, (snapshot,))
-            results = list(iter(Selection(index, one_class, selection.filters)))
+            results = list(iter(selection.filter(snapshot.label)))
             classes.append(figures(snapshot, pages[number], results))
             present = sample([result for result in results if result.present], per_class)
             absent = [result for result in results if not result.present]
@@ -66,7 +64,11 @@ def write_report(
                 figures=classes[-1],
                 present=[card(result) for result in present],
                 absent=[card(result) for result in absent],
-                refused=list(islice(refusals(index, one_class), _REFUSED_PER_CLASS)),
+                refused=list(
+                    islice(
+                        refusals(index, selection.filter(snapshot.label).view), _REFUSED_PER_CLASS
+                    )
+                ),
                 previous=pages[number - 1] if number else None,
                 next=pages[number + 1] if number + 1 < len(pages) else None,
             )

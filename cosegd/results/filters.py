@@ -1,45 +1,96 @@
 """What a query may ask of an image, and the SQL that asks it."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Mapping
 from numbers import Integral
 from os import PathLike
 from pathlib import PurePath
 from typing import Any, TypedDict
 
-from sqlalchemy import ColumnElement, Text, case, cast, literal
+from sqlalchemy import ColumnElement, LargeBinary, Text, cast, exists, func, select
 
 from cosegd.errors import UsageError
-from cosegd.store.schema import Name, members, outcomes
+from cosegd.results import columns
+from cosegd.results.view import Kind
+from cosegd.store.schema import members, outcomes
+
+StrPath = str | PathLike[str]
 
 
 class Filters(TypedDict, total=False):
-    """All must hold. None is the same as leaving one out. Bounds are inclusive."""
+    """What `images`, `table`, `export`, `report` and `evaluate` keep.
 
-    path: str | PathLike[str] | None  # exact, relative to the class
-    glob: str | None  # on the path; * also matches slashes
+    All must hold, and None is the same as leaving one out. Bounds are inclusive. Of a list, any
+    one may match.
+
+    Attributes
+    ----------
+    path : str, path or list
+        Exact, and relative to the class.
+    glob : str or list
+        A pattern for the path. Case counts, and ``*`` also matches ``/``.
+    hash : str or list
+        The key of the file's bytes, as in `Result.hash`.
+    min_confidence, max_confidence : float
+        From 0 to 1.
+    present : bool
+        Whether the class was found in the image.
+    min_area, max_area : int or float
+        Pixels, or a share of the image if it is a float up to 1.0.
+    group : int
+        One group of each class.
+    corrected, checked : bool
+        Whether the mask is a person's, and whether a person drew or accepted it.
+    rejected : bool
+        True gives the images that a person rejected, which are otherwise left out.
+    include_rejected : bool
+        True gives those and the others.
+    run : int
+        That run's results instead of the newest.
+    kind : {"masks", "regions"}
+        "regions" is what `cosegd segment` stored, and the default where a store has no masks.
+    """
+
+    path: StrPath | Iterable[StrPath] | None
+    glob: str | Iterable[str] | None
+    hash: str | Iterable[str] | None
     min_confidence: float | None
     max_confidence: float | None
     present: bool | None
-    min_area: float | None  # pixels, or a share of the image if it is a float up to 1.0
+    min_area: float | None
     max_area: float | None
     group: int | None
+    corrected: bool | None
+    checked: bool | None
+    rejected: bool | None
+    include_rejected: bool | None
     run: int | None
-    kind: str | None  # "masks", or "regions" for what `segment` stored
+    kind: Kind | None
 
 
-AREA = case((outcomes.c.present, outcomes.c.area), else_=0)  # an absent image's mask is empty
+_FLAGS = {
+    "present": columns.PRESENT,
+    "corrected": columns.CORRECTED,
+    "checked": columns.CHECKED,
+    "rejected": columns.REJECTED,
+}
 
 
-def checked(filters: Filters, label: str | Iterable[str] | None) -> dict[str, Any]:
+def _text(value: StrPath) -> str:
+    return value if isinstance(value, str) else PurePath(value).as_posix()
+
+
+def checked(filters: Mapping[str, Any], label: str | Iterable[str] | None) -> dict[str, Any]:
     """The filters that were given, as plain values that pickle and go into JSON."""
     if unknown := filters.keys() - Filters.__annotations__.keys():
         known = ", ".join(["label", *Filters.__annotations__])
         raise TypeError(f"unknown filter {min(unknown)!r}: choose from {known}")
     given: dict[str, Any] = {name: value for name, value in filters.items() if value is not None}
     for name, value in given.items():
-        if name == "path" and not isinstance(value, str):
-            given[name] = PurePath(value).as_posix()
-        elif name == "present":
+        if name in ("path", "glob", "hash"):
+            one = isinstance(value, str | PathLike)
+            given[name] = _text(value) if one else [_text(each) for each in value]
+        elif name in (*_FLAGS, "include_rejected"):
             given[name] = bool(value)
         elif name in ("group", "run"):
             given[name] = int(value)
@@ -56,24 +107,39 @@ def checked(filters: Filters, label: str | Iterable[str] | None) -> dict[str, An
     return given
 
 
-def conditions(filters: dict[str, Any]) -> list[ColumnElement[bool]]:
-    """On `members` joined with `outcomes`. The class, run and kind choose the view instead."""
+def _each(values: str | Iterable[str]) -> ColumnElement[str]:
+    """As rows, since SQLite limits the number of bound values."""
+    listed = json.dumps([values] if isinstance(values, str) else list(values))
+    return func.json_each(listed).table_valued("value").c.value
+
+
+def has_path(paths: str | Iterable[str]) -> ColumnElement[bool]:
+    if isinstance(paths, str):
+        return members.c.path == paths
+    return members.c.path.in_(select(cast(_each(paths), LargeBinary)))
+
+
+def conditions(filters: Mapping[str, Any]) -> list[ColumnElement[bool]]:
+    """For a query from `columns.of_images`. The class, run and kind choose the view instead."""
     found = []
     for name, value in filters.items():
         if name == "path":
-            found.append(members.c.path == value)
+            found.append(has_path(value))
         elif name == "glob":
-            pattern = cast(literal(value.replace("[!", "[^"), Name), Text)
-            found.append(cast(members.c.path, Text).bool_op("GLOB")(pattern))
-        elif name == "present":
-            found.append(outcomes.c.present == value)
+            pattern = func.replace(_each(value), "[!", "[^")
+            matches = cast(members.c.path, Text).bool_op("GLOB")(pattern)
+            found.append(exists().where(matches).correlate(members))
+        elif name == "hash":
+            found.append(outcomes.c.hash.in_(select(_each(value))))
+        elif name in _FLAGS:
+            found.append(_FLAGS[name] == value)
         elif name == "group":
             found.append(members.c.group_number == value)
         elif name.startswith(("min_", "max_")):
-            measure: ColumnElement[Any] = AREA
+            measure: ColumnElement[Any] = columns.AREA
             if name.endswith("confidence"):
-                measure = outcomes.c.confidence
+                measure = columns.CONFIDENCE
             elif isinstance(value, float) and value <= 1:
-                measure = AREA / (outcomes.c.width * outcomes.c.height)
+                measure = columns.AREA / (outcomes.c.width * outcomes.c.height)
             found.append(measure >= value if name.startswith("min_") else measure <= value)
     return found

@@ -5,13 +5,16 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import bindparam, select
+from sqlalchemy import Row, bindparam, select
 
 from cosegd.errors import CosegdError, ImageError, SourceError, UsageError
-from cosegd.results.view import Settings, Snapshot, View
+from cosegd.results.instances import Box as Box
+from cosegd.results.instances import Instance, instances_in
+from cosegd.results.view import Snapshot, View
 from cosegd.store.index import Index
 from cosegd.store.maps import decode_map
-from cosegd.store.schema import maps
+from cosegd.store.schema import corrections, maps, outcomes
+from cosegd.store.settings import Settings
 from cosegd.text import printable
 
 if TYPE_CHECKING:
@@ -19,11 +22,14 @@ if TYPE_CHECKING:
 
     from cosegd.image.picture import Picture
     from cosegd.methods.common.hierarchy import Hierarchy
-
-Box = tuple[int, int, int, int]  # x0, y0, x1, y1, end exclusive
+    from cosegd.store.corrections import Subject
 
 _NAMES = select(maps.c.name).where(maps.c.outcome_id == bindparam("outcome"))
 _DATA = _NAMES.with_only_columns(maps.c.data).where(maps.c.name == bindparam("name"))
+_SCORES = select(outcomes.c.scores).where(outcomes.c.id == bindparam("outcome"))
+_DRAWN = select(corrections.c.mask, corrections.c.instance_map).where(
+    corrections.c.id == bindparam("correction")
+)
 
 
 class Component(NamedTuple):
@@ -36,27 +42,52 @@ class Component(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Result:
-    """Every array is upright and at the image's full size. Each access reads it afresh."""
+    """One image's result.
+
+    Every array is upright and at the image's full size. Each access reads it afresh.
+
+    Attributes
+    ----------
+    path : str
+        Relative to its class.
+    source, hash : str
+        Where the file was read, and the key of its bytes.
+    group : int
+        Which images were solved together, from 0 in each class.
+    width, height, orientation : int
+        The upright size, and the EXIF orientation that was applied, from 1 to 8.
+    confidence : float or None
+        How far to trust the mask, from 0 to 1. A person's mask has 1.
+    present : bool
+        Whether the class is in the image.
+    checked, rejected : bool
+        Whether a person drew or accepted the mask, and whether one rejected the image.
+    guess_area, guess_box
+        As `area` and `box`, for `guess`.
+    """
 
     _store: Index = field(compare=False)
     _select: Callable[[Index, View, dict[str, Any]], Sequence["Result"]] = field(compare=False)
-    _settings: Settings = field(compare=False)
     _snapshot: Snapshot
-    path: str  # relative to its class
-    source: str  # where the file was when it was read
-    group: int  # from 0 in each class
-    hash: str  # of the file's bytes
+    path: str
+    source: str
+    group: int
+    hash: str
     width: int
     height: int
-    orientation: int  # the EXIF orientation that was applied
+    orientation: int
     confidence: float | None
     present: bool
+    checked: bool
+    rejected: bool
     _outcome: int
+    _correction: int | None
     guess_area: int | None
     guess_box: Box | None
 
     @property
     def label(self) -> str:
+        """Its class."""
         return self._snapshot.label
 
     @property
@@ -65,11 +96,30 @@ class Result:
         return self._snapshot.words
 
     @property
+    def settings(self) -> Settings:
+        """What it was made with. `str` gives the recipe, preset and refiner in words."""
+        return self._snapshot.settings
+
+    @property
+    def corrected(self) -> bool:
+        """Whether the mask is a person's, and not ours."""
+        return self._correction is not None
+
+    @property
+    def subject(self) -> "Subject":
+        from cosegd.store.corrections import Subject
+
+        class_id = self._snapshot.class_id
+        return Subject(class_id, self.hash, self.path, self.width, self.height, self._outcome)
+
+    @property
     def area(self) -> int:
+        """The mask's pixels."""
         return (self.guess_area or 0) if self.present else 0
 
     @property
     def box(self) -> Box | None:
+        """``(x0, y0, x1, y1)``, end exclusive, or None if the mask is empty."""
         return self.guess_box if self.present else None
 
     @property
@@ -80,7 +130,43 @@ class Result:
     @property
     def guess(self) -> np.ndarray:
         """The best mask, whether or not the class is present."""
+        if self.corrected:
+            return decode_map(self._drawn().mask, self.height, self.width)
         return self._map("mask", "has regions and no mask: use .regions()")
+
+    @property
+    def instances(self) -> list[Instance]:
+        """The mask's separate objects, the highest score first. They do not overlap.
+
+        Without `--refine sam` they are the mask's connected pieces, less specks.
+        """
+        return self.instances_of()
+
+    @property
+    def instance_map(self) -> np.ndarray:
+        """Unsigned integers: 0, then each of `instances` from 1."""
+        return self.instance_map_of()
+
+    def instances_of(self, guess: bool = False) -> list[Instance]:
+        """As `instances`. With `guess`, an absent image has those of its guess."""
+        numbered = self.instance_map_of(guess)
+        if self.corrected:
+            return instances_in(numbered, [1.0] * int(numbered.max()), None)
+        with self._store.reading() as connection:
+            scores = connection.scalar(_SCORES, {"outcome": self._outcome})
+        return instances_in(numbered, scores, self.confidence)
+
+    def instance_map_of(self, guess: bool = False) -> np.ndarray:
+        """As `instance_map`. With `guess`, an absent image has that of its guess."""
+        from cosegd.image.pieces import numbered_pieces
+
+        if not (self.present or guess):
+            return np.zeros((self.height, self.width), np.uint8)
+        if self.corrected and (drawn := self._drawn().instance_map):
+            return decode_map(drawn, self.height, self.width)
+        if not self.corrected and "instances" in self.map_names:
+            return self.map("instances")
+        return numbered_pieces(self.guess, specks=self.corrected)
 
     @property
     def parts(self) -> np.ndarray:
@@ -157,9 +243,13 @@ class Result:
     @property
     def cutout(self) -> np.ndarray:
         """RGBA: the object alone. All else is transparent black."""
+        return self.cut_out()
+
+    def cut_out(self, guess: bool = False) -> np.ndarray:
+        """As `cutout`. With `guess`, an absent image has that of its guess."""
         from cosegd.image.drawing import cut_out
 
-        return cut_out(self.image, self.mask)
+        return cut_out(self.image, self.guess if guess else self.mask)
 
     def draw(self, long_side: int = 0, *, guess: bool = False) -> np.ndarray:
         """The overlay, reduced to `long_side` unless that is 0."""
@@ -178,14 +268,14 @@ class Result:
 
     def shown(self, guess: bool = False) -> np.ndarray:
         """The map that pictures show: the mask, or else the segmentation with the least K."""
-        if self._settings.kind == "regions":
+        if self.settings.kind == "regions":
             return self.regions(self.ks[0])
         return self.guess if guess else self.mask
 
     @property
     def group_members(self) -> Sequence["Result"]:
         """The images that were solved together with this one, and itself."""
-        view = View(self._settings, None, (self._snapshot,))
+        view = View(self.settings.kind, None, (self._snapshot,))
         return self._select(self._store, view, {"label": [self.label], "group": self.group})
 
     @property
@@ -193,7 +283,7 @@ class Result:
         """Every array that describing the image stored. It is an error once they are pruned."""
         from cosegd.store.descriptions import load_description
 
-        return load_description(self._store, self._settings.describe_key, self.hash)
+        return load_description(self._store, self.settings.describe_key, self.hash)
 
     @property
     def hierarchy(self) -> "Hierarchy":
@@ -224,7 +314,7 @@ class Result:
         return steps.constraints(self._steps())
 
     def _steps(self) -> Mapping[str, np.ndarray]:
-        if self._settings.kind == "regions":
+        if self.settings.kind == "regions":
             raise UsageError(f"{self._name} was segmented alone: its arrays are in .description")
         return self.description
 
@@ -241,6 +331,13 @@ class Result:
     @property
     def _name(self) -> str:
         return printable(f"{self.label}/{self.path}")
+
+    def _drawn(self) -> Row[bytes, bytes | None]:
+        with self._store.reading() as connection:
+            found = connection.execute(_DRAWN, {"correction": self._correction}).first()
+        if found is None:
+            raise CosegdError(f"{self._name} is no longer in the store")
+        return found
 
     def _map(self, name: str, lacking: str) -> np.ndarray:
         with self._store.reading() as connection:

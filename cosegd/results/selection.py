@@ -2,75 +2,62 @@
 
 import operator
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
-from itertools import accumulate, islice
-from typing import Any, NamedTuple, Self, overload
+from itertools import accumulate, groupby, islice
+from typing import Any, Self, Unpack, overload
 
-from sqlalchemy import Row, Select, bindparam, func, select
+import numpy as np
+from sqlalchemy import JSON, ColumnElement, LargeBinary, Row, bindparam, case, cast, func, select
 
-from cosegd.errors import CosegdError
-from cosegd.results.filters import conditions
+from cosegd.errors import UsageError
+from cosegd.results import columns, paging
+from cosegd.results.filters import Filters, checked, conditions
+from cosegd.results.paging import Page, Query, bound, check_still_there
+from cosegd.results.paging import paged as paged
+from cosegd.results.paging import pages as pages
+from cosegd.results.paging import refusals as refusals
 from cosegd.results.result import Result
-from cosegd.results.view import Snapshot, View
-from cosegd.store import schema
+from cosegd.results.view import Snapshot, View, meant
 from cosegd.store.index import Index
-from cosegd.store.schema import members, outcomes
+from cosegd.store.schema import corrections, members, outcomes
 from cosegd.text import counted, printable
 
-PAGE = 5000  # rows in one transaction: some milliseconds, which is all that a writer must wait
 _BOOKMARK = 256  # the most rows that an index skips
 
 # The path comes first, since pages follow on from it. The rest is in the order of Result's fields.
-_RECORD = select(
-    members.c.path,
-    members.c.locator,
-    members.c.group_number,
-    *outcomes.c["hash", "width", "height", "orientation", "confidence", "present"],
-    *outcomes.c["id", "area", "x0", "y0", "x1", "y1"],
-).join_from(members, outcomes)
-PATHS = select(members.c.path).join_from(members, outcomes)
-_EXISTS = select(schema.snapshots.c.id).where(schema.snapshots.c.id == bindparam("snapshot"))
-
-
-class Refusal(NamedTuple):
-    label: str
-    path: str
-    cause: str
-
-
-def paged(query: Select[*tuple[Any, ...]]) -> Select[*tuple[Any, ...]]:
-    """For `pages`. The query's first column is the path, of `members` or of `refused`."""
-    path = query.selected_columns[0]
-    within = path.table.c.snapshot_id == bindparam("snapshot"), path >= bindparam("start")
-    return query.where(*within).order_by(path).limit(bindparam("rows")).offset(bindparam("skip"))
-
-
-def pages(
-    index: Index,
-    query: Select[*tuple[Any, ...]],
-    snapshot: Snapshot,
-    start: str = "",
-    skip: int = 0,
-    rows: int | None = None,
-) -> Iterator[Sequence[Row[*tuple[Any, ...]]]]:
-    """No transaction stays open while the caller works."""
-    rows = rows or PAGE
-    while True:
-        values = {"snapshot": snapshot.id, "start": start, "skip": skip, "rows": rows}
-        with index.reading() as connection:
-            page = connection.execute(query, values).all()
-            if not page and not connection.execute(_EXISTS, values).first():
-                raise CosegdError(f"the class '{printable(snapshot.label)}' has been forgotten")
-        yield page
-        if len(page) < rows:
-            return
-        start, skip = page[-1][0], 1
+_RECORD = columns.of_images(
+    *members.c["path", "locator", "group_number"],
+    *outcomes.c["hash", "width", "height", "orientation"],
+    columns.CONFIDENCE,
+    columns.PRESENT,
+    columns.CHECKED,
+    columns.REJECTED,
+    outcomes.c.id,
+    case((columns.CORRECTED, corrections.c.id)),
+    *map(columns.of_guess, ("area", *columns.SIDES)),
+)
+PATHS = columns.of_images(members.c.path)
+_PICKED = (
+    members.c.snapshot_id == bindparam("snapshot"),
+    members.c.path.in_(
+        select(
+            cast(
+                func.json_each(bindparam("paths", type_=JSON)).table_valued("value").c.value,
+                LargeBinary,
+            )
+        )
+    ),
+)
+# Images in any order: each one's place among the view's snapshots, and its path.
+_PICK = np.dtype([("snapshot", np.int32), ("path", object)])
 
 
 class Selection(Sequence[Result]):
-    """Images by class and then by path. What a job adds later never changes a selection.
+    """Images by class and then by path, unless they were sorted or picked.
 
     It holds no connection, so it can be pickled and forked.
     """
@@ -78,8 +65,9 @@ class Selection(Sequence[Result]):
     def __init__(self, store: Index, view: View, filters: dict[str, Any]) -> None:
         self.store = store
         self.view = view
-        self.filters = filters
+        self._chain: tuple[dict[str, Any], ...] = (filters,)
         self._window: range | None = None  # set by slicing
+        self._picks: np.ndarray | None = None  # set by sorting and picking, in place of all else
         self._bookmarks: dict[int, list[str]] = {}
 
     def __len__(self) -> int:
@@ -98,12 +86,16 @@ class Selection(Sequence[Result]):
     def __getitem__(self, position: slice) -> Self: ...
     def __getitem__(self, position: int | slice) -> Result | Self:
         if isinstance(position, slice):
+            if self._picks is not None:
+                return self._picking(self._picks[position])
             window = self._positions[position]
             part = copy(self)
             part._window = window
             return part
         if not -len(self) <= operator.index(position) < len(self):
             raise IndexError(f"no image {position} in a selection of {len(self):,}")
+        if self._picks is not None:
+            return next(iter(self._picking(self._picks[[position]])))
         return self._result(*self._row(self._records, self._positions[position]))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -113,14 +105,60 @@ class Selection(Sequence[Result]):
         return f"<Selection of {counted(len(self), 'image')}: {self.view}>"
 
     @property
-    def is_whole_classes(self) -> bool:
-        """Whether no image of its classes is left out."""
-        return self._window is None and not conditions(self.filters)
+    def filters(self) -> dict[str, Any]:
+        """What was asked, for people to read. Of a filter that was given twice, the later."""
+        picked = {} if self._picks is None else {"picked": len(self._picks)}
+        return {name: value for each in (*self._chain, picked) for name, value in each.items()}
 
-    def rows(
-        self, query: Select[*tuple[Any, ...]]
-    ) -> Iterator[tuple[Snapshot, Sequence[Row[*tuple[Any, ...]]]]]:
-        """Pages of a query on `members` and `outcomes`, whose first column is the path."""
+    @property
+    def is_whole_classes(self) -> bool:
+        """Whether no image of its classes is left out, rejected ones apart."""
+        return self._is_plain and not any(map(conditions, self._chain))
+
+    def filter(self, label: str | Iterable[str] | None = None, **filters: Unpack[Filters]) -> Self:
+        """Keep those of these images that also pass more filters.
+
+        Parameters
+        ----------
+        label : str or list of str, optional
+            The classes to keep.
+        **filters
+            See `Filters`. The run and the kind cannot be changed.
+
+        Returns
+        -------
+        Selection
+            In the same order.
+        """
+        given, view = checked(filters, label), self.view
+        if given.get("run", view.run) != view.run or given.get("kind", view.kind) != view.kind:
+            raise UsageError("a selection's run and kind are fixed: ask the results for others")
+        if "label" in given:
+            labels = set(given["label"])
+            if not labels <= {snapshot.label for snapshot in view.snapshots}:
+                labels = meant(self.store, labels)
+            view = replace(view, snapshots=tuple(s for s in view.snapshots if s.label in labels))
+        narrower = type(self)(self.store, view, {})
+        narrower._chain = (*self._chain, given)
+        if self._is_plain:
+            return narrower
+        passing = set(narrower._names())
+        return narrower._named(name for name in self._names() if name in passing)
+
+    def in_class_order(self) -> Self:
+        """The same images, by class and then by path."""
+        if self._picks is None and (self._window is None or self._window.step > 0):
+            return self
+        names = sorted(
+            set(self._names()), key=lambda n: (n[0], n[1].encode(errors="surrogatepass"))
+        )
+        return self._named(names)
+
+    def rows(self, query: Query) -> Iterator[tuple[Snapshot, Page]]:
+        """Pages of a query from `columns.of_images`, whose first column is the path."""
+        if self._picks is not None:
+            yield from self._picked_rows(query.where(*_PICKED), self._picks)
+            return
         query = self._filtered(query)
         if self._window is None:
             for snapshot in self.view.snapshots:
@@ -132,37 +170,82 @@ class Selection(Sequence[Result]):
         else:
             position = self._window.start
             while (wanted := self._window.stop - position) > 0:
-                snapshot, page = self._page(query, position, min(wanted, PAGE))
+                snapshot, page = self._page(query, position, min(wanted, paging.PAGE))
                 yield snapshot, page
                 position += len(page)
 
-    def _filtered(self, query: Select[*tuple[Any, ...]]) -> Select[*tuple[Any, ...]]:
-        return paged(query.where(*conditions(self.filters)))
+    @property
+    def _is_plain(self) -> bool:
+        return self._window is None and self._picks is None
+
+    def _names(self) -> Iterator[tuple[str, str]]:
+        return ((snapshot.label, row[0]) for snapshot, page in self.rows(PATHS) for row in page)
+
+    def _named(self, names: Iterable[tuple[str, str]]) -> Self:
+        """These labels and paths, which the caller knows to be among the view's."""
+        places = {snapshot.label: place for place, snapshot in enumerate(self.view.snapshots)}
+        return self._picking(np.fromiter(((places[label], path) for label, path in names), _PICK))
+
+    def _checked_names(self, names: Sequence[tuple[str, str]]) -> Self:
+        for label, path in sorted(set(names).difference(self._names())):
+            raise UsageError(f"{printable(label)}/{printable(path)} is not among these images")
+        return self._named(names)
+
+    def _picking(self, picks: np.ndarray) -> Self:
+        part = copy(self)
+        part._window, part._picks = None, picks
+        return part
+
+    def _picked_rows(self, query: Query, picks: np.ndarray) -> Iterator[tuple[Snapshot, Page]]:
+        for start in range(0, len(picks), paging.PAGE):
+            some = picks[start : start + paging.PAGE].tolist()
+            paths, found = defaultdict(list), {}
+            for place, path in some:
+                paths[place].append(path)
+            with self.store.reading() as connection:
+                for place, wanted in paths.items():
+                    snapshot = self.view.snapshots[place]
+                    rows = connection.execute(query, {**bound(snapshot), "paths": wanted}).all()
+                    if not rows:
+                        check_still_there(connection, snapshot)
+                    found[place] = {row[0]: row for row in rows}
+            for place, run in groupby(some, operator.itemgetter(0)):
+                yield self.view.snapshots[place], [found[place][path] for _, path in run]
+
+    def _conditions(self) -> list[ColumnElement[bool]]:
+        found = [condition for filters in self._chain for condition in conditions(filters)]
+        asked = any(each.get("rejected") or each.get("include_rejected") for each in self._chain)
+        return found if asked else [*found, ~columns.REJECTED]
+
+    def _filtered(self, query: Query) -> Query:
+        return paged(query.where(*self._conditions()))
 
     @cached_property
-    def _records(self) -> Select[*tuple[Any, ...]]:
+    def _records(self) -> Query:
         return self._filtered(_RECORD)
 
     @property
     def _positions(self) -> range:
+        if self._picks is not None:
+            return range(len(self._picks))
         return range(self._starts[-1]) if self._window is None else self._window
 
     @cached_property
     def _starts(self) -> list[int]:
         """Each class's first position, and then the total."""
-        if not (wanted := conditions(self.filters)):
-            return [0, *accumulate(snapshot.images for snapshot in self.view.snapshots)]
-        query = select(func.count()).join_from(members, outcomes)
-        query = query.where(members.c.snapshot_id == bindparam("snapshot"), *wanted)
-        counts = []
+        query = columns.of_images(func.count()).where(
+            members.c.snapshot_id == bindparam("snapshot"), *self._conditions()
+        )
+        filtered, counts = any(map(conditions, self._chain)), []
         for snapshot in self.view.snapshots:
-            with self.store.reading() as connection:
-                counts.append(connection.execute(query, {"snapshot": snapshot.id}).scalar_one())
+            if filtered or snapshot.revision:
+                with self.store.reading() as connection:
+                    counts.append(connection.execute(query, bound(snapshot)).scalar_one())
+            else:
+                counts.append(snapshot.images)
         return [0, *accumulate(counts)]
 
-    def _page(
-        self, query: Select[*tuple[Any, ...]], position: int, rows: int
-    ) -> tuple[Snapshot, Sequence[Row[*tuple[Any, ...]]]]:
+    def _page(self, query: Query, position: int, rows: int) -> tuple[Snapshot, Page]:
         """Up to `rows` rows from `position` on, within its class."""
         number = bisect_right(self._starts, position) - 1
         snapshot = self.view.snapshots[number]
@@ -174,21 +257,11 @@ class Selection(Sequence[Result]):
         start = self._bookmarks[number][mark] if mark else ""
         return snapshot, next(pages(self.store, query, snapshot, start, skip, rows))
 
-    def _row(
-        self, query: Select[*tuple[Any, ...]], position: int
-    ) -> tuple[Snapshot, Row[*tuple[Any, ...]]]:
+    def _row(self, query: Query, position: int) -> tuple[Snapshot, Row[*tuple[Any, ...]]]:
         snapshot, page = self._page(query, position, 1)
         return snapshot, page[0]
 
     def _result(self, snapshot: Snapshot, row: Row[*tuple[Any, ...]]) -> Result:
         *fields, x0, y0, x1, y1 = row
-        box = None if x0 is None else (x0, y0, x1, y1)
-        return Result(self.store, type(self), self.view.settings, snapshot, *fields, box)  # type: ignore[arg-type, call-arg]
-
-
-def refusals(index: Index, view: View) -> Iterator[Refusal]:
-    query = paged(select(schema.refused.c.path, schema.refused.c.cause))
-    for snapshot in view.snapshots:
-        if snapshot.refused:
-            for page in pages(index, query, snapshot):
-                yield from (Refusal(snapshot.label, *row) for row in page)
+        fields.append(None if x0 is None else (x0, y0, x1, y1))
+        return Result(self.store, type(self), snapshot, *fields)

@@ -1,94 +1,199 @@
 """How far a store's jobs have come. It reads only the small tables, and imports no numpy."""
 
-import os
 import time
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, TypedDict
 
-from sqlalchemy import Connection, Row, func, select
+from sqlalchemy import ColumnElement, Connection, Row, Table, bindparam, func, select
 
 from cosegd.markers import INDEX_FILE
-from cosegd.results.view import choose_settings
-from cosegd.store import schema
+from cosegd.results import columns
+from cosegd.results.paging import bound
+from cosegd.results.view import Snapshot, View, resolve
+from cosegd.store import reserve, schema
 from cosegd.store.index import Index
 from cosegd.store.lock import is_locked
-from cosegd.store.schema import classes, latest, run_classes, runs, settings, snapshots
+from cosegd.store.schema import classes, latest, members, run_classes, runs, shown, snapshots
+from cosegd.store.settings import BY_ID, Settings
 
 STAGES = ("waiting", "hash", "describe", "fit", "solve", "done")
 _COUNTS = ("images", "done", "pending", "refused")
 _REFUSALS_SHOWN = 10
 _HAS_LIMIT = runs.c.call["limit"].as_integer().is_not(None)
+_FAR_SMALLER = 0.5
+_REVIEWED = columns.of_images(
+    func.count().filter(~columns.PRESENT, ~columns.CORRECTED, ~columns.REJECTED).label("absent"),
+    func.count().filter(columns.CORRECTED).label("corrected"),
+    func.count().filter(columns.REJECTED).label("rejected"),
+    func.count().filter(columns.CHECKED).label("checked"),
+).where(members.c.snapshot_id == bindparam("snapshot"))
+_MARKS = ("absent", "corrected", "rejected", "checked")
 
 
-def status(index: Index, *, every_refusal: bool = False) -> dict[str, Any]:
-    """The top-level counts are of one set of settings, and "other_settings" has the rest."""
+class Status(TypedDict):
+    """The state of a store, as `cosegd status --json` prints it.
+
+    Attributes
+    ----------
+    store : str
+        Its folder.
+    running : bool
+        A process holds the writer's lock.
+    images, done, pending, refused : int
+        The last three add up to the first. A class's images are pending until all are done.
+    absent, corrected, rejected, checked : int
+        Of those that are done.
+    described, solved : int
+        Images that have passed each stage, those of unfinished classes too.
+    stages : dict
+        The number of classes at each stage.
+    classes : list of dict
+        Each class's `label`, `stage` and counts.
+    settings, other_settings : dict and list of dict
+        The last run's settings, and all others, with the counts of each. `default` is true of
+        those whose results queries see.
+    differences : str or None
+        How the settings of the classes that queries see differ, in words.
+    weak_reference : list of str
+        Classes that were fitted with no reference, or a far smaller one than `--refit` would give.
+    refusals : list of dict
+        The first 10 refused images.
+    runs : list of dict
+        Each run's `id`, `state`, `message`, `device`, `seconds`, and `rate` in images a second.
+    disk : dict
+        Bytes of the `index`, the `arrays`, the `reserve`, and their `total`.
+    """
+
+    store: str
+    running: bool
+    images: int
+    done: int
+    pending: int
+    refused: int
+    absent: int
+    corrected: int
+    rejected: int
+    checked: int
+    described: int
+    solved: int
+    stages: dict[str, int]
+    classes: list[dict[str, Any]]
+    settings: dict[str, Any] | None
+    other_settings: list[dict[str, Any]]
+    differences: str | None
+    weak_reference: list[str]
+    refusals: list[dict[str, str]]
+    runs: list[dict[str, Any]]
+    disk: dict[str, int]
+
+
+def status(index: Index, *, every_refusal: bool = False) -> Status:
+    """The counts are of what queries see, and of the work that is left towards it."""
     running = is_locked(index.folder)
+    every_run = index.rows(select(runs).order_by(runs.c.id))
+    settings = {id: Settings(*rest) for id, *rest in index.rows(BY_ID)}
+    view = resolve(index)
+    if every_run and (kind := settings[every_run[-1].settings_id].kind) != view.kind:
+        view = resolve(index, kind=kind) if pending(index, kind) else view
     with index.reading() as connection:
-        every_run = connection.execute(select(runs).order_by(runs.c.id)).all()
-        every_settings = connection.execute(select(settings).order_by(settings.c.id)).all()
-        seen = choose_settings(connection, None, None)
-        arrays = connection.scalar(select(func.sum(schema.batches.c.size))) or 0
-    progress = {}
-    for each in every_settings:
-        with index.reading() as connection:
-            progress[each.id] = _classes(connection, each.id)
-
-    # Only the last run can hold the lock. Any other that says "running" was killed.
-    history = [_run(row, running and row is every_run[-1]) for row in every_run]
-    shown = _headline(every_run, progress, seen.id if seen else None)
-    rows = progress.get(shown, [])
-    overview = {
-        each.id: {
-            "key": each.key,
-            "recipe": each.recipe,
-            "kind": each.kind,
-            "default": seen is not None and each.id == seen.id,
-            "runs": [row.id for row in every_run if row.settings_id == each.id],
-            **_totals(progress[each.id]),
-        }
-        for each in every_settings
-    }
-    index_bytes = os.path.getsize(index.folder / INDEX_FILE)
-    return {
+        rows = _of_kind(connection, view.kind)
+    marks = dict(_marks(index, view))
+    for row in rows:
+        row |= (
+            marks[row["label"]]
+            if row["done"] and row["label"] in marks
+            else dict.fromkeys(_MARKS, 0)
+        )
+    overview = _overview(index, view, settings, every_run)
+    own = [row.settings_id for row in every_run if settings[row.settings_id].kind == view.kind]
+    found: dict[str, Any] = {
         "store": str(index.folder),
         "running": running,
-        **_totals(rows),
-        "described": sum(row["described"] for row in rows),
-        "solved": sum(row["solved"] for row in rows),
+        **_totals(rows, (*_COUNTS, *_MARKS, "described", "solved")),
         "stages": dict.fromkeys(STAGES, 0) | Counter(row["stage"] for row in rows),
-        "settings": overview.pop(shown, None),
+        "settings": overview.pop(own[-1]) if own else None,
         "other_settings": list(overview.values()),
+        "differences": view.differences,
+        "weak_reference": _weak_reference(index, view),
         "classes": rows,
-        "refusals": _refusals(index, shown, None if every_refusal else _REFUSALS_SHOWN),
-        "runs": history,
-        "disk": {"index": index_bytes, "arrays": arrays, "total": index_bytes + arrays},
+        "refusals": _refusals(index, view.kind, None if every_refusal else _REFUSALS_SHOWN),
+        # Only the last run can hold the lock. Any other that says "running" was killed.
+        "runs": [_run(row, running and row is every_run[-1]) for row in every_run],
+        "disk": _disk(index),
     }
+    return Status(**found)  # type: ignore[typeddict-item]
 
 
-def pending(index: Index, settings_id: int) -> int:
-    """The images that jobs with these settings have still to do."""
+def pending(index: Index, kind: str) -> int:
+    """The images that jobs have still to do."""
     with index.reading() as connection:
-        return _totals(_classes(connection, settings_id))["pending"]
+        return sum(row["pending"] for row in _of_kind(connection, kind))
 
 
-def _headline(
+def _totals(rows: list[dict[str, Any]], names: Sequence[str]) -> dict[str, int]:
+    return {name: sum(row[name] for row in rows) for name in names}
+
+
+def _disk(index: Index) -> dict[str, int]:
+    held_back = index.folder / reserve.FILE
+    sizes = {
+        "index": (index.folder / INDEX_FILE).stat().st_size,
+        "arrays": index.rows(select(func.sum(schema.batches.c.size)))[0][0] or 0,
+        "reserve": held_back.stat().st_size if held_back.exists() else 0,
+    }
+    return {**sizes, "total": sum(sizes.values())}
+
+
+def _marks(index: Index, view: View) -> Iterator[tuple[str, dict[str, int]]]:
+    query = select(snapshots.c.id, snapshots.c.absent).join(shown).where(shown.c.kind == view.kind)
+    absent = dict[int, int](index.rows(query))
+    for snapshot in view.snapshots:
+        counts = dict.fromkeys(_MARKS, 0) | {"absent": absent.get(snapshot.id, 0)}
+        if snapshot.revision:
+            with index.reading() as connection:
+                counts = connection.execute(_REVIEWED, bound(snapshot)).one()._asdict()
+        yield snapshot.label, counts
+
+
+def _overview(
+    index: Index,
+    view: View,
+    settings: dict[int, Settings],
     every_run: Sequence[Row[*tuple[Any, ...]]],
-    progress: dict[int, list[dict[str, Any]]],
-    seen: int | None,
-) -> int:
-    """The settings to report: the last run's if it has work left, or else the largest job's."""
-    recent = [row.settings_id for row in reversed(every_run)]
-    totals = {settings_id: _totals(rows) for settings_id, rows in progress.items()}
-    if recent and totals[recent[0]]["pending"]:
-        return recent[0]
-    candidates = [seen] if seen else recent[:1]
-    candidates += [settings_id for settings_id in recent if totals[settings_id]["pending"]]
-    return max(candidates, key=lambda settings_id: totals[settings_id]["images"], default=0)
+) -> dict[int, dict[str, Any]]:
+    seen, found = {each.key for each, _ in view.by_settings}, {}
+    for id, each in settings.items():
+        with index.reading() as connection:
+            rows = _classes(
+                connection, latest, latest.c.settings_id == id, runs.c.settings_id == id
+            )
+        if rows or any(row.settings_id == id for row in every_run):
+            found[id] = {
+                "key": each.key,
+                "recipe": each.recipe,
+                "kind": each.kind,
+                "words": str(each),
+                "default": each.key in seen,
+                "runs": [row.id for row in every_run if row.settings_id == id],
+                **_totals(rows, _COUNTS),
+            }
+    return found
 
 
-def _totals(rows: list[dict[str, Any]]) -> dict[str, int]:
-    return {name: sum(row[name] for row in rows) for name in _COUNTS}
+def _weak_reference(index: Index, view: View) -> list[str]:
+    models = schema.models
+    query = select(*models.c["id", "reference_wanted", "other_images"]).where(
+        models.c.id.in_(select(snapshots.c.model_id).join(shown))
+    )
+    fitted = {id: rest for id, *rest in index.rows(query)}
+    total = sum(snapshot.images for snapshot in view.snapshots)
+
+    def is_weak(snapshot: Snapshot) -> bool:
+        wanted, others = fitted.get(snapshot.model_id, (0, 0))
+        return bool(others < _FAR_SMALLER * min(wanted, total - snapshot.images))
+
+    return [snapshot.label for snapshot in view.snapshots if is_weak(snapshot)]
 
 
 def _run(row: Row[*tuple[Any, ...]], live: bool) -> dict[str, Any]:
@@ -105,26 +210,31 @@ def _run(row: Row[*tuple[Any, ...]], live: bool) -> dict[str, Any]:
         "rate": round(row.solved / seconds, 2) if seconds else 0.0,
         "describe_rate": round(row.described / seconds, 2) if seconds else 0.0,
         "call": row.call,
+        "device": row.device,
     }
 
 
-def _classes(connection: Connection, settings_id: int) -> list[dict[str, Any]]:
-    """Each class's progress, over all runs with these settings."""
-    finished = {
-        row.class_id: row
-        for row in connection.execute(
-            select(snapshots)
-            .join_from(latest, snapshots)
-            .where(latest.c.settings_id == settings_id)
-        )
-    }
+def _of_kind(connection: Connection, kind: str) -> list[dict[str, Any]]:
+    its_settings = select(schema.settings.c.id).filter_by(kind=kind)
+    return _classes(connection, shown, shown.c.kind == kind, runs.c.settings_id.in_(its_settings))
+
+
+def _classes(
+    connection: Connection,
+    results: Table,
+    which_results: ColumnElement[bool],
+    which_runs: ColumnElement[bool],
+) -> list[dict[str, Any]]:
+    """Each class's progress over some runs. `results` points to their snapshots."""
+    query = select(*snapshots.c["class_id", "images", "refused"]).join_from(results, snapshots)
+    finished = {row.class_id: row for row in connection.execute(query.where(which_results))}
     # An attempt stays open until a later one finishes. A --limit run does not close a full one.
     open_attempts: dict[int, list[Row[*tuple[Any, ...]]]] = defaultdict(list)
     for row in connection.execute(
         select(run_classes, snapshots.c.limited, _HAS_LIMIT.label("partial"))
         .join_from(run_classes, runs)
         .outerjoin(snapshots, snapshots.c.id == run_classes.c.snapshot_id)
-        .where(runs.c.settings_id == settings_id)
+        .where(which_runs)
         .order_by(runs.c.id)
     ):
         attempts = open_attempts[row.class_id]
@@ -155,13 +265,13 @@ def _classes(connection: Connection, settings_id: int) -> list[dict[str, Any]]:
     return sorted(rows, key=lambda row: row["label"])
 
 
-def _refusals(index: Index, settings_id: int | None, most: int | None) -> list[dict[str, str]]:
+def _refusals(index: Index, kind: str, most: int | None) -> list[dict[str, str]]:
     refused = schema.refused
     query = (
         select(classes.c.label, refused.c.path, refused.c.cause)
-        .join_from(latest, classes)
-        .join(refused, refused.c.snapshot_id == latest.c.snapshot_id)
-        .where(latest.c.settings_id == settings_id)
+        .join_from(shown, classes)
+        .join(refused, refused.c.snapshot_id == shown.c.snapshot_id)
+        .where(shown.c.kind == kind)
         .limit(most)
     )
     return [dict(row._mapping) for row in index.rows(query)]

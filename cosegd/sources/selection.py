@@ -46,6 +46,14 @@ def choose_classes(wanted: Sequence[str], known: set[str], words: dict[str, str]
     return chosen
 
 
+def matching_classes(
+    names: Iterable[str], known: set[str], words: dict[str, str]
+) -> dict[str, set[str]]:
+    """The labels that each name could stand for."""
+    meanings = _Names(known, words)
+    return {name: meanings.matches(name) for name in names}
+
+
 def _is_file(name: str) -> bool:
     return urls.is_url(name) or os.path.isfile(os.path.expanduser(name))
 

@@ -2,32 +2,57 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, exists, select
+from sqlalchemy import and_, bindparam, exists, select
 
-from cosegd.store.schema import files, sources
+from cosegd.store.schema import files, members, shown, sources
 from cosegd.store.writer import Writer
 
 
 class KnownFile(NamedTuple):
     stamp: str
     hash: str
+    size: int | None
 
 
-def sources_of(writer: Writer, class_id: int, flat: bool) -> dict[str, int]:
-    """The ids, by location, of the sources that have given this class images."""
+class ShownFile(NamedTuple):
+    size: int
+    hash: str
+    locator: str  # empty if it was refused
+
+
+def shown_files(writer: Writer, class_id: int) -> list[ShownFile]:
+    """The files of a finished class. A hash stands in for a size that is unknown."""
+    snapshot = select(shown.c.snapshot_id).filter_by(kind="masks", class_id=class_id)
+    member = and_(
+        members.c.snapshot_id == snapshot.scalar_subquery(), members.c.path == files.c.path
+    )
+    query = select(files.c.size, files.c.hash, members.c.locator).outerjoin_from(
+        files, members, member
+    )
+    query = query.join(sources, sources.c.id == files.c.source_id).where(
+        files.c.class_id == class_id, ~sources.c.flat
+    )
+    return [
+        ShownFile(int(key[:8], 16) if size is None else size, key, locator or "")
+        for size, key, locator in writer.rows(query)
+    ]
+
+
+def sources_of(writer: Writer, class_id: int, flat: bool) -> dict[str, tuple[int, dict[str, Any]]]:
+    """By location, the ids and options of the sources that have given this class images."""
     gave = exists().where(files.c.class_id == class_id, files.c.source_id == sources.c.id)
-    query = select(sources.c.location, sources.c.id).where(sources.c.flat == flat, gave)
-    return writer.pairs(query)
+    query = select(*sources.c["location", "id", "options"]).where(sources.c.flat == flat, gave)
+    return {location: (id, options or {}) for location, id, options in writer.rows(query)}
 
 
 def known_files(writer: Writer, class_id: int) -> dict[int, dict[str, KnownFile]]:
     """By source id, then by path."""
-    columns = files.c.source_id, files.c.path, files.c.stamp, files.c.hash
+    columns = files.c.source_id, files.c.path, files.c.stamp, files.c.hash, files.c.size
     known: dict[int, dict[str, KnownFile]] = defaultdict(dict)
-    for source_id, path, stamp, key in writer.rows(select(*columns).filter_by(class_id=class_id)):
-        known[source_id][path] = KnownFile(stamp, key)
+    for source_id, path, *facts in writer.rows(select(*columns).filter_by(class_id=class_id)):
+        known[source_id][path] = KnownFile(*facts)
     return known
 
 

@@ -12,7 +12,7 @@ from sqlalchemy.exc import DBAPIError
 
 from cosegd.errors import CosegdError, UsageError
 from cosegd.markers import INDEX_FILE
-from cosegd.store import schema
+from cosegd.store import migrations, schema
 
 # A commit on a busy network file system can take this long.
 _BUSY_SECONDS = 120
@@ -50,6 +50,7 @@ class Index:
             cause = f"it has no {INDEX_FILE}" if self.folder.exists() else "it does not exist"
             raise UsageError(f"{self.folder} is not a cosegd store: {cause}")
         self._engine = engine_for(self.folder / INDEX_FILE)
+        self.may_be_older = False
         with self.reading() as connection:
             application = connection.exec_driver_sql("PRAGMA application_id").scalar_one()
             version = connection.exec_driver_sql("PRAGMA user_version").scalar_one()
@@ -60,6 +61,7 @@ class Index:
                 f"the store {self.folder} has format {version}, and this cosegd reads up to "
                 f"{schema.FORMAT_VERSION}: upgrade cosegd"
             )
+        self.may_be_older = version < schema.FORMAT_VERSION
 
     def __reduce__(self) -> tuple[type["Index"], tuple[Path]]:
         return Index, (self.folder,)
@@ -68,7 +70,11 @@ class Index:
     def reading(self) -> Iterator[Connection]:
         """One consistent view. The writer waits for it, so fetch a page and leave."""
         with explained(self.folder), self._engine.connect() as connection:
+            if self.may_be_older:
+                connection.exec_driver_sql("PRAGMA temp_store = MEMORY")
             connection.exec_driver_sql("BEGIN")
+            if self.may_be_older:
+                migrations.present_as_current(connection)
             yield connection
 
     def rows(self, query: Executable) -> Sequence[Row[*tuple[Any, ...]]]:

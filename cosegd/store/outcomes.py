@@ -1,12 +1,13 @@
 """Solved images. Readers reach them only through a snapshot."""
 
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from sqlalchemy import bindparam, select
 from sqlalchemy.dialects.sqlite import insert
 
+from cosegd.image.pieces import numbered_pieces
 from cosegd.store.maps import encode_map
 from cosegd.store.schema import maps, outcomes
 from cosegd.store.writer import Writer, among
@@ -20,7 +21,7 @@ _ADD_MAP = insert(maps).values(outcome_id=_ITS_ID.scalar_subquery()).on_conflict
 class Record(NamedTuple):
     """An outcome as a worker sends it: small, and ready for the index."""
 
-    columns: dict[str, object]
+    columns: dict[str, Any]
     maps: dict[str, bytes]
 
 
@@ -29,18 +30,27 @@ class Solved(NamedTuple):
     group_number: int
 
 
-def _extent(mask: np.ndarray | None) -> dict[str, object]:
-    extent: dict[str, object] = dict.fromkeys(("area", "x0", "y0", "x1", "y1"))
-    if mask is not None:
-        extent["area"] = int(np.count_nonzero(mask))
+def measures(maps: Mapping[str, np.ndarray], *, specks: bool = False) -> dict[str, object]:
+    """The columns that describe the maps "mask" and "instances"."""
+    found: dict[str, object] = dict.fromkeys(("area", "x0", "y0", "x1", "y1", "instances"))
+    if "mask" in maps:
+        mask = maps["mask"]
+        numbered = (
+            maps["instances"] if "instances" in maps else numbered_pieces(mask, specks=specks)
+        )
+        found |= {"area": int(np.count_nonzero(mask)), "instances": int(numbered.max())}
         for axis, name in enumerate("xy"):
             if len(used := np.flatnonzero(mask.any(axis=axis))):
-                extent |= {f"{name}0": int(used[0]), f"{name}1": int(used[-1]) + 1}
-    return extent
+                found |= {f"{name}0": int(used[0]), f"{name}1": int(used[-1]) + 1}
+    return found
 
 
 def record(
-    images: Mapping[str, np.ndarray], confidence: float | None, present: bool, orientation: int
+    images: Mapping[str, np.ndarray],
+    confidence: float | None,
+    present: bool,
+    orientation: int,
+    scores: Sequence[float] | None = None,
 ) -> Record:
     height, width = next(iter(images.values())).shape
     columns = {
@@ -49,9 +59,16 @@ def record(
         "orientation": orientation,
         "confidence": None if confidence is None else float(confidence),
         "present": bool(present),
-        **_extent(images.get("mask")),
+        "scores": None if scores is None else [float(score) for score in scores],
+        **measures(images),
     }
     return Record(columns, {name: encode_map(values) for name, values in images.items()})
+
+
+def load(writer: Writer, outcome_id: int) -> Record:
+    (row,) = writer.rows(select(outcomes).filter_by(id=outcome_id))
+    stored = writer.pairs(select(maps.c.name, maps.c.data).filter_by(outcome_id=outcome_id))
+    return Record(dict(row._mapping), stored)
 
 
 def solved_among(writer: Writer, solution: str, hashes: Iterable[str]) -> dict[str, Solved]:
@@ -61,10 +78,14 @@ def solved_among(writer: Writer, solution: str, hashes: Iterable[str]) -> dict[s
     return {key: Solved(*rest) for key, *rest in writer.rows(query)}
 
 
-def add_group(writer: Writer, solution: str, number: int, records: Mapping[str, Record]) -> None:
+def add(
+    writer: Writer, solution: str, groups: Mapping[str, int], records: Mapping[str, Record]
+) -> None:
     """An outcome is never replaced, since a snapshot may already show it."""
-    shared = {"solution": solution, "group_number": number}
-    rows = [{**shared, "hash": key, **found.columns} for key, found in records.items()]
+    rows = [
+        {"solution": solution, "group_number": groups[key], "hash": key, **found.columns}
+        for key, found in records.items()
+    ]
     map_rows = [
         {"solution": solution, "hash": key, "name": name, "data": data}
         for key, found in records.items()

@@ -1,23 +1,39 @@
 """One run's record, and the snapshots by which its classes become visible."""
 
+import json
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import Select, case, func, select
+from sqlalchemy.dialects.sqlite import insert
 
 from cosegd.store import schema
-from cosegd.store.keys import digest
-from cosegd.store.schema import latest, members, outcomes, run_classes, runs, snapshots
+from cosegd.store.schema import latest, maps, members, outcomes, run_classes, runs, shown, snapshots
+from cosegd.store.settings import Settings
 from cosegd.store.writer import Writer
+
+
+class Basis(NamedTuple):
+    """What a snapshot was made from."""
+
+    listing: str | None  # None makes every run look at the class again
+    limited: bool = False
+    model_id: int | None = None
+    corrections: str | None = None
+    kept: bool = False
 
 
 class Snapshot(NamedTuple):
     id: int
-    limited: bool
     images: int
     refused: int
+    absent: int
+    basis: Basis
+
+
+_SNAPSHOTS = select(*snapshots.c["id", "images", "refused", "absent", *Basis._fields])
 
 
 class Placed(NamedTuple):
@@ -35,11 +51,17 @@ class Run:
     settings_id: int
     settings_key: str
     describe_key: str
+    kind: str
 
     def update(self, **values: object) -> None:
         self.writer.execute(
             runs.update().filter_by(id=self.id).values(updated=time.time(), **values)
         )
+
+    def withdraw_if_idle(self) -> None:
+        """A call that was wrong from the start leaves no run."""
+        if not self.writer.rows(select(run_classes).filter_by(run_id=self.id).limit(1)):
+            self.writer.execute(runs.delete().filter_by(id=self.id))
 
     def enrol(self, class_id: int, images: int) -> None:
         row = {"run_id": self.id, "class_id": class_id, "stage": "waiting", "images": images}
@@ -49,37 +71,74 @@ class Run:
         statement = run_classes.update().filter_by(run_id=self.id, class_id=class_id)
         self.writer.execute(statement.values(**values))
 
-    def unchanged(self, class_id: int, listing: str) -> Snapshot | None:
-        """The snapshot, if any, that was made from exactly these files with these settings."""
-        query = (
-            select(*(snapshots.c[name] for name in Snapshot._fields))
-            .filter_by(class_id=class_id, settings_id=self.settings_id, listing=listing)
-            .order_by(snapshots.c.id.desc())
-            .limit(1)
+    def _first(self, query: Select[*tuple[Any, ...]]) -> Snapshot | None:
+        for id, images, refused, absent, *basis, kept in self.writer.rows(query.limit(1)):
+            return Snapshot(id, images, refused, absent, Basis(*basis, kept=bool(kept)))  # type: ignore[misc]
+        return None
+
+    def made_from(self, class_id: int, listing: str) -> Snapshot | None:
+        """The newest snapshot of exactly these files with these settings."""
+        query = _SNAPSHOTS.filter_by(
+            class_id=class_id, settings_id=self.settings_id, listing=listing
         )
-        return next((Snapshot(*row) for row in self.writer.rows(query)), None)
+        return self._first(query.order_by(snapshots.c.id.desc()))
+
+    def latest(self, class_id: int) -> Snapshot | None:
+        """The class's latest with these settings."""
+        query = _SNAPSHOTS.join(latest).where(
+            latest.c.settings_id == self.settings_id, latest.c.class_id == class_id
+        )
+        return self._first(query)
+
+    def shown(self, class_id: int) -> Snapshot | None:
+        """The one that queries see."""
+        return self._first(
+            _SNAPSHOTS.join(shown).where(shown.c.kind == self.kind, shown.c.class_id == class_id)
+        )
 
     def causes(self, snapshot: Snapshot) -> dict[str, str]:
         query = select(schema.refused.c.path, schema.refused.c.cause)
         return self.writer.pairs(query.filter_by(snapshot_id=snapshot.id))
 
-    def shown(self, class_id: int) -> dict[tuple[str, str], Placed]:
-        """The class's latest results, by path and hash."""
+    def members(self, snapshot: Snapshot | None) -> dict[tuple[str, str], Placed]:
+        """By path and hash."""
         query = (
-            select(members.c.path, outcomes.c.hash, *(members.c[name] for name in Placed._fields))
-            .join_from(latest, members, latest.c.snapshot_id == members.c.snapshot_id)
-            .join(outcomes)
-            .where(latest.c.settings_id == self.settings_id, latest.c.class_id == class_id)
+            select(members.c.path, outcomes.c.hash, *members.c[*Placed._fields])
+            .join_from(members, outcomes)
+            .where(members.c.snapshot_id == (snapshot and snapshot.id))
         )
         return {(path, key): Placed(*rest) for path, key, *rest in self.writer.rows(query)}
 
+    def changed_masks(self, before: Snapshot, after: Snapshot) -> int:
+        """How many of the images in both have another mask in the second."""
+        old = {key: placed.outcome_id for (_, key), placed in self.members(before).items()}
+        pairs = [
+            [old[key], placed.outcome_id]
+            for (_, key), placed in self.members(after).items()
+            if old.get(key, placed.outcome_id) != placed.outcome_id
+        ]
+        pair = func.json_each(json.dumps(pairs)).table_valued("value")
+        first, second = (
+            select(case((outcomes.c.present & (outcomes.c.area > 0), maps.c.data)))
+            .join_from(outcomes, maps)
+            .where(outcomes.c.id == func.json_extract(pair.c.value, side), maps.c.name == "mask")
+            .correlate(pair)
+            .scalar_subquery()
+            for side in ("$[0]", "$[1]")
+        )
+        query = select(func.count()).select_from(pair).where(first.is_distinct_from(second))
+        return int(self.writer.values(query)[0])
+
     def adopt(self, class_id: int, snapshot: Snapshot) -> None:
-        """Make a snapshot this run's result, and the latest unless it would hide a fuller one."""
-        key = {"settings_id": self.settings_id, "class_id": class_id}
+        """Make a snapshot this run's result, and the one to show unless it hides a full one."""
+        row = {"class_id": class_id, "snapshot_id": snapshot.id}
         with self.writer.transaction():
-            full = select(latest).filter_by(**key).join(snapshots).filter_by(limited=False)
-            if not (snapshot.limited and self.writer.rows(full)):
-                self.writer.put(latest, [{**key, "snapshot_id": snapshot.id}])
+            for table, owner, before in (
+                (latest, {"settings_id": self.settings_id}, self.latest(class_id)),
+                (shown, {"kind": self.kind}, self.shown(class_id)),
+            ):
+                if not snapshot.basis.limited or before is None or before.basis.limited:
+                    self.writer.put(table, [row | owner])
             self.update_class(
                 class_id,
                 stage="done",
@@ -90,19 +149,19 @@ class Run:
             )
 
     def publish(
-        self,
-        class_id: int,
-        placed: Mapping[str, Placed],
-        causes: Mapping[str, str],
-        *,
-        listing: str | None,
-        limited: bool,
+        self, class_id: int, placed: Mapping[str, Placed], causes: Mapping[str, str], basis: Basis
     ) -> Snapshot:
         """Switch a class's results in one transaction. Both mappings are by path."""
-        facts = {"limited": limited, "images": len(placed), "refused": len(causes)}
+        facts = {"images": len(placed), "refused": len(causes), **basis._asdict()}
         owners = {"class_id": class_id, "settings_id": self.settings_id, "run_id": self.id}
         with self.writer.transaction():
-            new = self.writer.add(snapshots, listing=listing, **facts, **owners)
+            last = self.latest(class_id)
+            if last and last.basis == basis and self.causes(last) == causes:
+                same = {path: each for (path, _), each in self.members(last).items()} == placed
+                if same:  # or a class that every run looks at again would grow the index
+                    self.adopt(class_id, last)
+                    return last
+            new = self.writer.add(snapshots, **facts, **owners)
             self.writer.execute(
                 members.insert(),
                 [{"snapshot_id": new, "path": path, **p._asdict()} for path, p in placed.items()],
@@ -111,32 +170,30 @@ class Run:
                 schema.refused.insert(),
                 [{"snapshot_id": new, "path": path, "cause": c} for path, c in causes.items()],
             )
-            snapshot = Snapshot(new, limited, len(placed), len(causes))
+            of_new = select(func.count()).join_from(members, outcomes)
+            (absent,) = self.writer.values(
+                of_new.where(members.c.snapshot_id == new, ~outcomes.c.present)
+            )
+            self.writer.execute(snapshots.update().filter_by(id=new).values(absent=absent))
+            snapshot = Snapshot(new, len(placed), len(causes), absent, basis)
             self.adopt(class_id, snapshot)
         return snapshot
 
 
 def begin_run(
     writer: Writer,
+    settings: Settings,
     *,
-    recipe: str,
-    kind: str,
-    parameters: Mapping[str, Any],
     call: Mapping[str, Any],
     environment: Mapping[str, Any],
 ) -> Run:
-    """`parameters` holds the settings of the stages "describe" and "solve"."""
-    key, describe_key = digest(recipe, parameters), digest(parameters["describe"])
     with writer.transaction():
         # We hold the lock, so an earlier run that still says "running" was killed.
         writer.execute(runs.update().filter_by(state="running").values(state="interrupted"))
-        known = writer.values(select(schema.settings.c.id).filter_by(key=key))
-        settings = {"recipe": recipe, "kind": kind, "parameters": parameters}
-        settings_id = (
-            known[0]
-            if known
-            else writer.add(schema.settings, key=key, describe_key=describe_key, **settings)
-        )
+        # The options may differ for one key, as when the weights have moved.
+        known = insert(schema.settings).values(asdict(settings))
+        writer.execute(known.on_conflict_do_update(["key"], set_={"options": settings.options}))
+        settings_id = writer.id_of(schema.settings, key=settings.key)
         now = time.time()
         run_id = writer.add(
             runs,
@@ -144,7 +201,8 @@ def begin_run(
             started=now,
             updated=now,
             state="running",
+            device="cpu",
             call=call,
             environment=environment,
         )
-    return Run(writer, run_id, settings_id, key, describe_key)
+    return Run(writer, run_id, settings_id, settings.key, settings.describe_key, settings.kind)

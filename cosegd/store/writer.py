@@ -2,8 +2,9 @@
 
 import json
 import shutil
+import sqlite3
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from os import PathLike
 from pathlib import Path
@@ -15,7 +16,7 @@ from sqlalchemy.dialects.sqlite import insert
 
 from cosegd.errors import CosegdError, UsageError
 from cosegd.markers import INDEX_FILE
-from cosegd.store import lock, schema
+from cosegd.store import lock, migrations, reserve, schema
 from cosegd.store.folder import LOCAL_FOLDER, BatchFolder
 from cosegd.store.index import Index, engine_for, explained
 
@@ -26,7 +27,7 @@ _IDENTITY_FILE = "identity"
 _OWN_FILES = {lock.LOCK_FILE, _DRAFT, f"{_DRAFT}-journal", ARCHIVE_CACHE}
 
 
-def among(column: ColumnElement[str], values: Iterable[str]) -> ColumnElement[bool]:
+def among(column: ColumnElement[Any], values: Iterable[str | int]) -> ColumnElement[bool]:
     """SQL's IN, without SQLite's limit on the number of parameters."""
     return column.in_(select(func.json_each(json.dumps(list(values))).table_valued("value")))
 
@@ -79,6 +80,15 @@ class Writer:
         """Insert rows, in place of any with the same keys. Not for tables that own other rows."""
         self.execute(insert(table).prefix_with("OR REPLACE"), rows)
 
+    def maintain(self, statement: str) -> None:
+        """Run what SQLite allows in no transaction."""
+        driver = self._connection.connection.driver_connection
+        assert driver is not None
+        try:
+            driver.executescript(statement)  # unlike `execute`, it steps a statement to its end
+        except sqlite3.Error as error:
+            raise CosegdError(f"the store {self.index.folder}: {error}") from error
+
     def id_of(self, table: Table, **values: Any) -> int:
         """The row with these values, added if there is none."""
         found = self.values(select(table.c.id).filter_by(**values))
@@ -90,6 +100,7 @@ def _create_index(folder: Path) -> None:
     for leftover in (_DRAFT, f"{_DRAFT}-journal"):
         (folder / leftover).unlink(missing_ok=True)
     with explained(folder), engine_for(folder / _DRAFT, create=True).connect() as connection:
+        connection.exec_driver_sql("PRAGMA auto_vacuum = INCREMENTAL")  # it needs no free disk
         connection.exec_driver_sql("BEGIN IMMEDIATE")
         connection.exec_driver_sql(f"PRAGMA application_id = {schema.APPLICATION_ID}")
         connection.exec_driver_sql(f"PRAGMA user_version = {schema.FORMAT_VERSION}")
@@ -142,7 +153,7 @@ def _remove_if_unused(writer: Writer) -> None:
     if not writer.rows(select(schema.runs.c.id).limit(1)):
         shutil.rmtree(folder / ARCHIVE_CACHE, ignore_errors=True)
         with suppress(OSError):
-            for name in (INDEX_FILE, _IDENTITY_FILE, lock.LOCK_FILE):
+            for name in (INDEX_FILE, _IDENTITY_FILE, lock.LOCK_FILE, reserve.FILE):
                 (folder / name).unlink(missing_ok=True)
             for empty in filter(Path.exists, (folder / LOCAL_FOLDER, folder)):
                 empty.rmdir()
@@ -150,8 +161,13 @@ def _remove_if_unused(writer: Writer) -> None:
 
 @contextmanager
 def open_writer(
-    store: str | PathLike[str], *, create: bool = False, arrays: str | None = None
+    store: str | PathLike[str],
+    *,
+    create: bool = False,
+    arrays: str | None = None,
+    make_room: Callable[[Index], object] | None = None,
 ) -> Iterator[Writer]:
+    """Lock a store and migrate it. For a full disk, `make_room` runs before anything is written."""
     if "://" in str(store):
         raise UsageError("the store is a local folder; --arrays puts its arrays at a URL")
     folder = Path(store).expanduser().absolute()
@@ -168,13 +184,32 @@ def open_writer(
             raise CosegdError(f"cannot write to the store {folder}: {error.strerror}") from error
         if new := not (folder / INDEX_FILE).exists():
             _create_index(folder)
+        if make_room:
+            make_room(Index(folder))
+            reserve.release(folder)
         connection = stack.enter_context(engine_for(folder / INDEX_FILE).connect())
+        with explained(folder):
+            migrations.migrate(connection)
         writer = Writer(Index(folder), connection)
         try:
             _place_arrays(writer, arrays)
+            if not make_room:
+                reserve.keep(writer.index)
             yield writer
+            reserve.keep(writer.index)
         except CosegdError:
             if new:
                 with suppress(CosegdError):  # the index itself may be what failed
                     _remove_if_unused(writer)
             raise
+
+
+@contextmanager
+def open_beside_a_job(store: str | PathLike[str]) -> Iterator[Writer]:
+    """A writer for corrections. It takes no lock: SQLite puts its transactions between a job's."""
+    index = Index(store)
+    if index.may_be_older:
+        with open_writer(store):
+            index = Index(store)
+    with explained(index.folder), engine_for(index.folder / INDEX_FILE).connect() as connection:
+        yield Writer(index, connection)

@@ -14,7 +14,7 @@ from PIL import Image
 
 import cosegd
 from cosegd.errors import CosegdError, SourceError, UsageError
-from cosegd.results import selection
+from cosegd.results import paging, selection
 from tests.results.stores import Photo, add_run, block
 
 
@@ -97,8 +97,9 @@ def test_the_table_agrees_with_the_results(store):
     results = cosegd.open(store)
     table = results.table()
     for row, result in zip(table.itertuples(), results, strict=True):
-        for name in table.columns.difference(["x0", "y0", "x1", "y1"]):
+        for name in table.columns.difference(["x0", "y0", "x1", "y1", "words", "instances"]):
             assert getattr(row, name) == getattr(result, name)
+        assert row.instances == len(result.instances)
         assert result.box is None or (row.x0, row.y0, row.x1, row.y1) == result.box
     assert results.table(path="none").dtypes.equals(table.dtypes)
 
@@ -120,7 +121,7 @@ def test_an_edited_image_is_never_shown_with_the_old_mask(store, tmp_path):
         _ = cosegd.open(store)[0].overlay
 
 
-def test_the_default_view_covers_most_and_is_never_a_mix(tmp_path):
+def test_the_default_view_is_each_class_s_newest(tmp_path):
     store = tmp_path / "store"
 
     def both(confidence):
@@ -131,13 +132,13 @@ def test_the_default_view_covers_most_and_is_never_a_mix(tmp_path):
 
     first = add_run(store, both(0.1))
     trial = add_run(store, {"cat": both(0.2)["cat"]}, recipe="other")
-    assert (seen(), seen(run=trial)) == ([0.1, 0.1], [0.2])
+    assert (seen(), seen(run=trial)) == ([0.2, 0.1], [0.2])
     with pytest.raises(UsageError, match="'dog' has no results here"):
         cosegd.open(store).images("dog", run=trial)
     add_run(store, {"dog": both(0.3)["dog"]}, recipe="other")
     assert seen() == [0.2, 0.3]
     add_run(store, {"cat": both(0.4)["cat"]})
-    assert (seen(), seen(run=first)) == ([0.4, 0.1], [0.1, 0.1])
+    assert (seen(), seen(run=first)) == ([0.4, 0.3], [0.1, 0.1])
 
 
 def test_regions_are_the_default_only_where_there_are_no_masks(tmp_path):
@@ -193,7 +194,7 @@ def test_slices_behave_as_a_lists_do(long_store, first, second, least):
     store, everything = long_store
     expected = [row for row in everything if row[2] >= (least or 0)][first][second]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(selection, "PAGE", 5)
+        patch.setattr(paging, "PAGE", 5)
         patch.setattr(selection, "_BOOKMARK", 4)
         images = cosegd.open(store).images(min_confidence=least)[first][second]
         assert [(r.label, r.path, r.confidence) for r in images] == expected

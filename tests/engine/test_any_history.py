@@ -7,8 +7,8 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
 
+from cosegd.cli._filters import named_classes
 from cosegd.store import upkeep
-from cosegd.store.writer import open_writer
 from tests.engine.driving import contents
 from tests.scripted import write_classes, write_image
 
@@ -54,10 +54,13 @@ def test_any_history_ends_like_a_fresh_run(run_scripted, fresh, tmp_path):
             self.photos = self.photos.rename(f"{self.photos}+")
             assert run_scripted(self.photos, self.store)["described"] == 0
 
+        @rule(superseded=st.booleans())
+        def prune(self, superseded):
+            upkeep.prune(self.store, superseded=superseded)
+
         @rule()
-        def prune(self):
-            with open_writer(self.store) as writer:
-                upkeep.prune(writer)
+        def keep_models(self):
+            run_scripted(self.photos, self.store, keep_models=True)
 
         @precondition(lambda self: any((self.store / "arrays").iterdir()))
         @rule()
@@ -66,8 +69,7 @@ def test_any_history_ends_like_a_fresh_run(run_scripted, fresh, tmp_path):
 
         @rule(label=LABELS)
         def forget_and_return(self, label):
-            with open_writer(self.store) as writer:
-                upkeep.forget(writer, [label])
+            upkeep.forget(self.store, named_classes(self.store, [label]).values())
             run_scripted(self.photos, self.store, classes=[label])
 
         @rule(label=LABELS, limit=st.sampled_from([None, 2]), prune=st.booleans())

@@ -7,9 +7,8 @@ import pytest
 
 import cosegd
 from cosegd.engine.job import raise_if_failed
-from cosegd.errors import CosegdError, UsageError
+from cosegd.errors import CosegdError
 from cosegd.store import upkeep
-from cosegd.store.writer import open_writer
 from tests.engine.driving import contents
 from tests.scripted import Scripted, write_classes, write_image
 
@@ -68,13 +67,48 @@ def test_a_changed_class_equals_a_fresh_run(
     assert contents(store, run=first["run"]) == before
 
 
-def test_a_solver_setting_costs_no_describing_and_spoils_no_export(run_scripted, photos, store):
+def test_a_solver_setting_costs_no_describing_and_no_fit(run_scripted, photos, store):
     run_scripted(photos, store)
-    before = contents(store)
     trial = run_scripted(photos, store, Scripted(group_size=2), classes=["cat"])
-    assert (trial["described"], trial["solved"]) == (0, 9)
-    assert contents(store) == before
+    assert (trial["described"], trial["fitted"], trial["solved"]) == (0, 0, 9)
     assert len({group for _, group, _ in contents(store, run=trial["run"]).values()}) == 5
+
+
+def test_the_newest_result_wins_class_by_class(run_scripted, photos, store, fresh):
+    other = Scripted(group_size=2)
+    first = run_scripted(photos, store)
+    (photos / "cat/003.png").unlink()
+    second = run_scripted(photos, store, other, classes=["cat"])
+    assert "1 finished class (cat)" in second["notes"][0]
+    assert contents(store) == fresh(photos) | fresh(photos, recipe=other, classes=["cat"])
+    assert "differ" in str(cosegd.open(store).images().view)
+    assert len(contents(store, run=first["run"])) == 18
+
+    run_scripted(photos, store, limit=3, classes=["cat"])
+    assert contents(store) == fresh(photos) | fresh(photos, recipe=other, classes=["cat"])
+    run_scripted(photos, store)
+    found_computed = run_scripted(photos, store, other, classes=["cat"], client=object())
+    assert (found_computed["solved"], found_computed["changed"] > 0) == (0, True)
+    assert contents(store) == fresh(photos) | fresh(photos, recipe=other, classes=["cat"])
+
+
+def test_a_renamed_class_takes_the_place_of_the_old_one(run_scripted, photos, store, fresh):
+    run_scripted(photos, store, prune=True)
+    for old, new in (("cat", "kitten"), ("kitten", "cat")):
+        (photos / old).rename(photos / new)
+        summary = run_scripted(photos, store)
+        assert (summary["described"], summary["solved"]) == (0, 0)
+        assert summary["notes"] == [
+            f"{old} is gone and {new} holds its images, so it takes its place"
+        ]
+        assert contents(store) == fresh(photos)
+        assert cosegd.open(store).status()["done"] == 18
+
+
+def test_a_class_in_another_source_is_not_taken_for_renamed(run_scripted, photos, store, tmp_path):
+    run_scripted(photos, store)
+    assert run_scripted(write_classes(tmp_path / "more", pet=range(9)), store)["notes"] == []
+    assert cosegd.open(store).labels == ["cat", "dog", "pet"]
 
 
 def test_a_limited_run_never_supersedes_a_full_one(run_scripted, photos, store):
@@ -90,18 +124,19 @@ def test_a_limited_run_never_supersedes_a_full_one(run_scripted, photos, store):
     assert len(contents(store)) == 18
 
 
-def test_a_missing_or_empty_class_keeps_its_results_until_forgotten(run_scripted, photos, store):
+def test_a_missing_or_empty_class_keeps_its_results_until_forgotten(
+    run_scripted, photos, store, command
+):
     run_scripted(photos, store)
     before = contents(store)
     for file in (photos / "cat").iterdir():
         file.unlink()
-    assert run_scripted(photos, store)["images"] == 9
+    summary = run_scripted(photos, store)
+    assert (summary["images"], summary["notes"][0].endswith("`cosegd forget`: cat")) == (9, True)
     assert contents(store) == before
     files = batch_files(store)
-    with open_writer(store) as writer:
-        with pytest.raises(UsageError, match="near: cat"):
-            upkeep.forget(writer, ["cats"])
-        upkeep.forget(writer, ["cat"])
+    assert "near it: cat" in command("forget", store, "--classes", "cats").stderr
+    assert command("forget", store, "--classes", "cat").returncode == 0
     assert contents(store) == {key: value for key, value in before.items() if key[0] == "dog"}
     assert 0 < len(batch_files(store)) < len(files)
 
@@ -177,8 +212,7 @@ def test_pruning_keeps_every_result(run_scripted, photos, store, fresh, as_it_go
     write_classes(photos, dog=[1, 2])
     assert run_scripted(photos, store, prune=as_it_goes)["described"] == 18
     if not as_it_goes:
-        with open_writer(store) as writer:
-            assert upkeep.prune(writer).size > 0
+        assert upkeep.prune(store).size > 0
     assert batch_files(store) == []
     assert contents(store) == fresh(photos)
     (photos / "dog/020.png").rename(photos / "dog/renamed.png")

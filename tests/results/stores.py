@@ -7,8 +7,9 @@ import numpy as np
 from PIL import Image
 
 from cosegd.store import outcomes, schema
-from cosegd.store.keys import content_hash
-from cosegd.store.runs import Placed, begin_run
+from cosegd.store.keys import content_hash, digest
+from cosegd.store.runs import Basis, Placed, begin_run
+from cosegd.store.settings import Settings
 from cosegd.store.writer import open_writer
 
 
@@ -27,8 +28,12 @@ class Photo:
     orientation: int = 1
     maps: dict = field(default_factory=dict)
     data: bytes | None = None
+    instances: np.ndarray | None = None  # numbers the mask's pixels, as a refiner does
+    scores: list | None = None
 
     def all_maps(self):
+        if self.instances is not None:
+            return {"mask": self.instances > 0, "instances": self.instances, **self.maps}
         return self.maps if self.mask is None else {"mask": self.mask, **self.maps}
 
     def encoded(self):
@@ -53,9 +58,8 @@ def add_run(
     with open_writer(store, create=True) as writer, writer.transaction():
         parameters = {"describe": {"side": 32}, "solve": {"group_size": 4}}
         call = {"sources": [str(source)], "limit": 1 if limited else None}
-        run = begin_run(
-            writer, recipe=recipe, kind=kind, parameters=parameters, call=call, environment={}
-        )
+        settings = Settings(digest(recipe), "described", kind, recipe, parameters, {})
+        run = begin_run(writer, settings, call=call, environment={})
         if source:
             writer.id_of(schema.sources, location=str(source), flat=False)
         for label, (stage, images) in (pending or {}).items():
@@ -75,12 +79,12 @@ def add_run(
                 file = source / label / path if source else store.parent / "originals" / key
                 file.parent.mkdir(parents=True, exist_ok=True)
                 file.write_bytes(data)
-                facts = photo.confidence, photo.present, photo.orientation
+                facts = photo.confidence, photo.present, photo.orientation, photo.scores
                 record = outcomes.record(photo.all_maps(), *facts)
-                outcomes.add_group(writer, solution, photo.group, {key: record})
+                outcomes.add(writer, solution, {key: photo.group}, {key: record})
                 solved = outcomes.solved_among(writer, solution, [key])[key]
                 placed[path] = Placed(str(file), *solved)
-            run.publish(class_id, placed, causes, listing=None, limited=limited)
+            run.publish(class_id, placed, causes, Basis(None, limited))
         if not pending:
             run.update(state="finished")
     return run.id

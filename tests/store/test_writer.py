@@ -4,6 +4,7 @@ import sqlite3
 import pytest
 
 import cosegd
+from cosegd.cli._filters import named_classes
 from cosegd.errors import CosegdError, UsageError
 from cosegd.store import schema, upkeep
 from cosegd.store.writer import open_writer
@@ -72,13 +73,11 @@ def test_only_a_store_itself_deletes_its_arrays_at_a_url(run_scripted, photos, t
     run_scripted(photos, tmp_path / "second", arrays=url, prune=True)
     copy = shutil.copytree(first, tmp_path / "copy")
     assert run_scripted(photos, copy, Scripted(group_size=2), prune=True)["described"] == 0
-    with open_writer(copy) as writer:
-        upkeep.forget(writer, ["cat"])
+    upkeep.forget(copy, named_classes(copy, ["cat"]).values())
     assert set((tmp_path / "bucket").rglob("*.zip")) == originals
 
     moved = first.rename(tmp_path / "moved")
-    with open_writer(moved) as writer:
-        upkeep.prune(writer)
+    upkeep.prune(moved)
     assert not list((tmp_path / "bucket").rglob("*.zip"))
     assert len(contents(moved)) == 4
 

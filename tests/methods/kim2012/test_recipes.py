@@ -11,13 +11,13 @@ from skimage import data
 
 import cosegd
 from cosegd import cli
-from cosegd.api.in_memory import solve_class
 from cosegd.errors import UsageError
 from cosegd.evaluation.metrics import jaccard
 from cosegd.image.decoding import from_array
 from cosegd.methods.kim2012.histograms import Regions
 from cosegd.methods.options import Options
 from cosegd.methods.registry import build
+from cosegd.methods.running import solve_class
 
 DEFAULTS = {"paper": build("paper", Options()), "classic": build("classic", Options())}
 ALL = {

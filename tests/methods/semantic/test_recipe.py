@@ -11,13 +11,14 @@ from skimage import data
 import cosegd
 from benchmarks.backdrops import centred, frames, reframed
 from benchmarks.labelled import true_mask
-from cosegd.api.in_memory import solve_class
 from cosegd.engine import tasks
+from cosegd.engine.schedule import Schedule
 from cosegd.errors import UsageError
 from cosegd.evaluation.metrics import jaccard
 from cosegd.image.decoding import decode, from_array
 from cosegd.methods.options import Options
 from cosegd.methods.registry import build
+from cosegd.methods.running import solve_class
 from cosegd.sources.composed import compose
 from cosegd.store.batches import pack
 from cosegd.store.folder import BatchFolder
@@ -166,7 +167,8 @@ def test_fitting_a_full_sample_takes_little_more_memory_than_its_tokens(cats, tm
     batch = folder.write(pack(sample))
     tracemalloc.start()
     try:
-        tasks.fit(tasks.Context(recipe(), folder, 60), [(key, batch) for key in sample], False)
+        given = tasks.FitInput(dict.fromkeys(sample, batch), [], {}, {})
+        tasks.fit(Schedule.of(recipe()).fit, given, tasks.Context(recipe(), folder, 60))
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
