@@ -63,7 +63,7 @@ def from_samples(samples: np.ndarray) -> Image.Image:
         # Alpha has a scale of its own, and what it hides does not set the colours' scale.
         colours, alpha = np.split(samples, [3 if samples.shape[2] > 2 else 1], axis=2)
         scales = scale_of(colours[alpha[..., 0] > 0] if alpha.size else colours), alpha_scale(alpha)
-        samples = np.empty(samples.shape, np.uint8)
+        samples = np.empty_like(samples, np.uint8)
         step = max(1, _BAND_PIXELS // samples.shape[1])
         for top in range(0, len(samples), step):
             rows = slice(top, top + step)

@@ -1,22 +1,24 @@
 """An archive's members by folder: built once, and kept in the store."""
 
 import gzip
+import hashlib
 import json
 import os
 import re
+import tempfile
 import uuid
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from weakref import WeakValueDictionary
 
 from cosegd.sources.members import Damage, Member
 from cosegd.sources.names import is_hidden
 
-_FORMAT = 1
+_FORMAT = 2
 _MOST_LINKS = 8
 _MOST_PARTS = 128
 
@@ -30,11 +32,14 @@ class ArchiveIndex:
     folders: dict[str, str]
     damage: str | None
     whole: list[str]  # where there is damage, the folders that ended before it
+    foreign_name: str | None = None  # one whose encoding the archive does not tell
+
+    def rows(self, folder: str) -> list[Member]:
+        return [Member(*row) for row in json.loads(f"[{self.folders.get(folder, '')[:-1]}]")]
 
     def members(self, folder: str) -> dict[str, Member]:
         """Of two members with one name, the later counts, as it does in unpacking."""
-        rows = json.loads(f"[{self.folders.get(folder, '')[:-1]}]")
-        return {row[0]: Member(*row) for row in rows}
+        return {member.name: member for member in self.rows(folder)}
 
 
 # Whoever opens an archive that is already open shares its index, with a cache or without.
@@ -72,7 +77,7 @@ def build_index(members: Iterable[Member], stamp: str) -> ArchiveIndex:
     progress, damage = _Progress(), None
 
     def add(folder: Parts, member: Member) -> None:
-        rows[folder] += json.dumps(member, separators=(",", ":")).encode() + b","
+        rows[folder] += _row(member)
 
     try:
         for member in members:
@@ -102,6 +107,24 @@ def build_index(members: Iterable[Member], stamp: str) -> ArchiveIndex:
     return index
 
 
+def index_by_class(members: Iterable[tuple[str, Member]], stamp: str) -> ArchiveIndex:
+    """A shard's: each class stands where an archive's has a folder."""
+    rows: defaultdict[str, bytearray] = defaultdict(bytearray)
+    for label, member in members:
+        rows[label] += _row(member)
+    return ArchiveIndex(stamp, {label: rows[label].decode() for label in rows}, None, [])
+
+
+def _row(member: Member) -> bytes:
+    return json.dumps(member, separators=(",", ":")).encode() + b","
+
+
+def safe_parts(name: str) -> Parts:
+    """Empty for a hidden file. No part leads upward."""
+    parts = tuple(part for part in _parts(name) if part != "..")[-_MOST_PARTS:]
+    return () if any(map(is_hidden, parts)) else parts
+
+
 def _parts(name: str) -> Parts:
     """Like tar itself, drop a leading slash or drive."""
     path = re.sub(r"\A[A-Za-z]:/", "", name)
@@ -127,13 +150,34 @@ def _follow_links(index: ArchiveIndex, links: list[tuple[Parts, str]]) -> None:
 class IndexCache:
     """A folder of indexes. Nothing is written before `flush`, when the store is known to be one."""
 
-    def __init__(self, folder: Path | None) -> None:
+    def __init__(self, folder: Path | None, encoding: str | None = None) -> None:
         self.folder = folder
+        self.encoding = encoding  # of the names in archives
+        self.foreign_names: dict[str, str] = {}  # one from each archive that needs an encoding
         self._unsaved: dict[Path, ArchiveIndex] = {}
 
-    def get(self, key: str, stamp: str, build: Callable[[], ArchiveIndex]) -> ArchiveIndex:
+    def key(self, *identity: object) -> str:
+        named = (*identity, self.encoding) if self.encoding else identity
+        return hashlib.sha256(ascii(named).encode()).hexdigest()[:32]
+
+    def spool(self, key: str) -> Path:
+        """A file for images that cannot be read in place."""
+        return (self.folder or Path(self._scratch.name)) / f"{key}.images"
+
+    @cached_property
+    def _scratch(self) -> tempfile.TemporaryDirectory[str]:
+        return tempfile.TemporaryDirectory(prefix="cosegd-")
+
+    def get(
+        self,
+        key: str,
+        stamp: str,
+        build: Callable[[], ArchiveIndex],
+        usable: Callable[[ArchiveIndex], bool] = bool,
+    ) -> ArchiveIndex:
         file = self.folder / f"{key}.json.gz" if self.folder else None
         index = _IN_USE.get((key, stamp)) or (_load(file, stamp) if file else None)
+        index = index if index and usable(index) else None
         is_new = index is None
         index = _IN_USE[key, stamp] = index or build()
         if file and (is_new or not file.exists()):

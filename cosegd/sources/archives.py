@@ -1,18 +1,20 @@
 """Tar and zip files as folders, read in place."""
 
-import hashlib
 import os
 import shlex
 import sys
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
 from cosegd.errors import ImageError, IncompleteClass
-from cosegd.sources import locations
+from cosegd.sources import locations, urls
 from cosegd.sources.archive_index import ArchiveIndex, IndexCache, build_index
 from cosegd.sources.folders import Contents
-from cosegd.sources.members import Window, tar_members, zip_members
+from cosegd.sources.listing import Entry
+from cosegd.sources.members import Member, Window, ZipNames, tar_members, zip_members
 from cosegd.sources.names import is_archive, is_image, stem_of_archive
 from cosegd.sources.reading import parse_member, zip_data_offset
 
@@ -53,10 +55,10 @@ class ArchiveFolder:
             if kind == "folder":
                 contents.folders[name] = replace(self, path=f"{self.path}/{name}".lstrip("/"))
             elif not isinstance(detail, str):
-                offset = self.start + detail[0]
-                locator = ":".join(map(str, (kind, offset, *detail[1:], self.file)))
-                size = detail[2 if kind == "zip" else 1]
-                contents.add(name, locator, f"{self.index.stamp}@{offset}", size)
+                entry = member_entry(
+                    Member(name, kind, detail), self.file, self.start, self.index.stamp
+                )
+                contents.add(*entry)
             elif is_image(name) or is_archive(name) or "." not in name:
                 contents.unreadable[name] = detail
             else:
@@ -64,18 +66,29 @@ class ArchiveFolder:
         return contents
 
 
+def member_entry(member: Member, file: str, start: int, stamp: str) -> Entry:
+    """For a member of the archive that begins at `start` in `file`."""
+    offset, *numbers = map(int, member.detail)
+    locator = ":".join(map(str, (member.kind, start + offset, *numbers, file)))
+    size = numbers[1] if member.kind == "zip" else numbers[-1]
+    return Entry(member.name, locator, f"{stamp}@{start + offset}", size)
+
+
 def open_archive(locator: str, title: str, cache: IndexCache) -> ArchiveFolder:
     """Raises IncompleteClass for an archive that cannot be read in place."""
-    file, start, size = _extent(locator, title)
+    file, start, _ = extent(locator, title)
     status = locations.status(file)
     if status.kind != "file":
         raise IncompleteClass(f"{title} is not a regular file")
-    key = hashlib.sha256(ascii((file, start)).encode()).hexdigest()[:32]
-    read = partial(_read_headers, file, start, size, title, status.stamp)
-    return ArchiveFolder(title, file, start, cache.get(key, status.stamp, read))
+    read = partial(_read_headers, locator, title, status.stamp, cache.encoding)
+    index = cache.get(cache.key(file, start), status.stamp, read)
+    if index.foreign_name:
+        cache.foreign_names[title] = index.foreign_name
+    return ArchiveFolder(title, file, start, index)
 
 
-def _extent(locator: str, title: str) -> tuple[str, int, int]:
+def extent(locator: str, title: str) -> tuple[str, int, int]:
+    """The file that holds the locator's bytes as they are, their offset, and at most how many."""
     member = parse_member(locator)
     if member is None:
         return locator, 0, sys.maxsize
@@ -93,17 +106,30 @@ def _extent(locator: str, title: str) -> tuple[str, int, int]:
         raise IncompleteClass(f"{title}: {error}") from None
 
 
-def _read_headers(file: str, start: int, size: int, title: str, stamp: str) -> ArchiveIndex:
+@contextmanager
+def archive_window(locator: str, title: str) -> Iterator[Window]:
+    file, start, size = extent(locator, title)
+    if not urls.is_url(file) and locations.status(file).kind != "file":
+        raise IncompleteClass(f"{title} is not a regular file")
     with locations.open_file(file) as stream:
         window = Window(stream, start, size)
         head = window.read(262)
         for mark, program in _DECOMPRESSORS.items():
             if head.startswith(mark) and not _is_tar(head):
                 raise IncompleteClass(_how_to_decompress(program, title))
-        is_zip = not _is_tar(head) and (
+        yield window
+
+
+def _read_headers(locator: str, title: str, stamp: str, encoding: str | None) -> ArchiveIndex:
+    with archive_window(locator, title) as window:
+        head = window.read_at(0, 262)
+        if _is_tar(head) or not (
             head.startswith((b"PK\3\4", b"PK\5\6")) or title.lower().endswith(".zip")
-        )
-        return build_index(zip_members(window) if is_zip else tar_members(window), stamp)
+        ):
+            return build_index(tar_members(window, encoding or "utf-8"), stamp)
+        names = ZipNames(encoding)
+        index = build_index(zip_members(window, names), stamp)
+        return replace(index, foreign_name=names.foreign)
 
 
 def _is_tar(head: bytes) -> bool:

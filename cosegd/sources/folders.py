@@ -4,7 +4,7 @@ import errno
 import os
 import stat
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
@@ -14,7 +14,7 @@ from cosegd.errors import IncompleteClass
 from cosegd.markers import EXPORT_LIST, INDEX_FILE
 from cosegd.sources import locations, urls
 from cosegd.sources.listing import Entry, Listing
-from cosegd.sources.names import is_archive, is_hidden, is_image
+from cosegd.sources.names import extensions_of, is_archive, is_hidden, is_image
 from cosegd.sources.outputs import is_all_output, output_among_images
 
 MAX_DEPTH = 100
@@ -37,6 +37,14 @@ class Contents:
             self.images.append(Entry(name, locator, stamp, size))
         else:
             self.files[name] = locator
+
+    def add_to(self, listing: Listing, prefix: str) -> None:
+        if prefix:
+            listing.entries += [entry._replace(path=prefix + entry.path) for entry in self.images]
+        else:
+            listing.entries += self.images
+        listing.unreadable |= {prefix + name: why for name, why in self.unreadable.items()}
+        listing.others += extensions_of(self.files)
 
     @property
     def is_our_output(self) -> bool:
@@ -152,9 +160,19 @@ def folder_at(location: str) -> Folder:
     return LocalFolder(location, str(Path(location).resolve()))
 
 
-def walk(top: Folder) -> Listing:
-    """All that is below `top`. Each folder is read once: by its own name, if it is also linked."""
-    listing = Listing()
+def walk(top: Folder, listing: Listing | None = None, start: str = "") -> Listing:
+    """All that is below `top`, added to `listing` with `start` before each path."""
+    listing = listing or Listing()
+    for prefix, _, contents in folders_below(top):
+        contents.add_to(listing, start + prefix)
+    return listing
+
+
+def folders_below(top: Folder, *, lenient: bool = False) -> Iterator[tuple[str, Folder, Contents]]:
+    """Each folder is read once: by its own name, if it is also linked.
+
+    `lenient` passes over folders that may not be read.
+    """
     seen: set[str] = set()
     direct, linked = deque([("", top)]), deque[tuple[str, Folder]]()
     while direct or linked:
@@ -162,22 +180,20 @@ def walk(top: Folder) -> Listing:
         if folder.identity in seen:
             continue
         seen.add(folder.identity)
-        contents = whole_contents(folder)
+        try:
+            contents = whole_contents(folder)
+        except IncompleteClass:
+            if lenient and isinstance(folder, LocalFolder):
+                continue
+            raise
         if contents.is_our_output:
             continue
         if contents.folders and prefix.count("/") >= MAX_DEPTH:
             raise IncompleteClass(f"{top.location} has folders more than {MAX_DEPTH} deep")
-        listing.entries += (
-            [entry._replace(path=prefix + entry.path) for entry in contents.images]
-            if prefix
-            else contents.images
-        )
-        listing.unreadable |= {prefix + name: why for name, why in contents.unreadable.items()}
-        listing.other_files += len(contents.files)
+        yield prefix, folder, contents
         for name, inner in sorted(contents.folders.items()):
             queue = direct if inner.identity == os.path.join(folder.identity, name) else linked
             queue.append((f"{prefix}{name}/", inner))
-    return listing
 
 
 def whole_contents(folder: Folder) -> Contents:

@@ -1,226 +1,237 @@
-"""Which classes a folder or an archive holds."""
+"""Which classes a folder or an archive holds.
+
+The search goes down through folders that only wrap the data. At each it reads what is plain, and
+stops with a question where the folders could mean two things.
+"""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Iterator, Sequence
 
-from cosegd.errors import IncompleteClass, UsageError
-from cosegd.sources.archives import ArchiveFolder
-from cosegd.sources.folders import look_up, walk, whole_contents
-from cosegd.sources.listing import Entry, Listing
-from cosegd.sources.names import is_compressed_tar, is_wnid, stem_of_archive, stem_of_image
+from cosegd.errors import UsageError
+from cosegd.sources import imagenet, survey
+from cosegd.sources.class_folders import take_classes, take_level, usable_inner
+from cosegd.sources.folder_names import (
+    is_generic,
+    is_numbered_part,
+    is_only_masks,
+    is_session,
+    says_images,
+    split_of,
+    splits_among,
+)
+from cosegd.sources.label_files import check_folders_agree, tables_in, take_label_file
+from cosegd.sources.layout import Layout, first_few
+from cosegd.sources.names import is_archive, is_wnid
+from cosegd.sources.options import SourceOptions
 from cosegd.sources.places import Place
-from cosegd.sources.reading import parse_member, read_bytes
-from cosegd.sources.solution import SOLUTION_FILE, read_classes
+from cosegd.sources.shards import shards_in, take_shards
 from cosegd.text import counted
 
-_KAGGLE = ("imagenet-object-localization-challenge", "ILSVRC", "Data", "CLS-LOC")
-_SPLIT = re.compile(
-    r"(?:ILSVRC\d{4}_img_)?(?:(train)(?:ing)?|(val)(?:id|idation)?|(test)(?:ing)?)(?:\d*|_v\d+)",
-    re.IGNORECASE,
-)
-_UNSORTED_IMAGE = re.compile(r"ILSVRC\d{4}_(val|test)_\d+\.", re.IGNORECASE)
 _MOST_WRAPPERS = 16
 
-
-@dataclass
-class Layout:
-    classes: dict[str, Callable[[], Listing]] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    faults: list[str] = field(default_factory=list)
-    other_files: int = 0
-    archives: dict[str, Place] = field(default_factory=dict)  # the classes that are archives
+_Places = dict[str, Place]
 
 
-def one_class(place: Place) -> Layout:
-    return Layout({place.name: partial(_everything_in, place)})
-
-
-def find_layout(top: Place) -> Layout:
+def find_layout(top: Place, options: SourceOptions) -> Layout:
     layout = Layout()
-    place = _choose_split(_under_kaggle(_unwrapped(top, layout)), layout)
-    layout.faults += dict.fromkeys(filter(None, (top.damage, place.damage)))
-    if not _sort_validation(place, layout):
-        _take_classes(place, layout)
+    if options.class_level is not None:
+        take_level(top, options.class_level, layout)
+        return layout
+    place: Place | None = top
+    while place:
+        if place.depth > _MOST_WRAPPERS:
+            raise UsageError(f"no classes down to {place.location}; name a deeper folder")
+        place = imagenet.under_kaggle(place)
+        if place.damage and place.damage not in layout.faults:
+            layout.faults.append(place.damage)
+        place = _read_or_enter(place, layout, options)
     return layout
-
-
-def validation_beside(top: Place) -> Layout:
-    """The validation set that the solution file in `top` is about."""
-    inner = _under_kaggle(top).inner
-    for place in (top, *(inner[name] for name in sorted(inner) if _split_of(name) == "val")):
-        layout = Layout(faults=[place.damage] if place.damage else [])
-        if _sort_validation(place, layout):
-            return layout
-    raise UsageError(f"the images of {SOLUTION_FILE} are not in {top.location} or its val folder")
 
 
 def files_about(top: Place, names: Sequence[str]) -> Iterator[tuple[str, str]]:
     """The title and locator of files so named, from the classes' folder upward."""
-    return _under_kaggle(_unwrapped(top, Layout())).nearby(names)
+    place = top
+    while len(place.inner) == len(place.contents.folders) == 1 and place.depth < _MOST_WRAPPERS:
+        (place,) = place.inner.values()
+    return imagenet.under_kaggle(place).nearby(names)
 
 
-def _everything_in(place: Place) -> Listing:
-    return walk(place.open())
-
-
-def _unwrapped(place: Place, layout: Layout) -> Place:
-    """An archive is often made of the folder that holds the classes, and not of its contents."""
-    top = place
-    for _ in range(_MOST_WRAPPERS):
-        contents = place.contents
-        only = len(place.inner) == len(contents.folders) == 1 and not contents.images
-        if not (only and isinstance(place.folder, ArchiveFolder)):
-            break
-        (inner,) = place.inner.values()
-        if is_wnid(inner.name) or inner.contents.images:
-            break
-        place = inner
-    if place is not top:
-        layout.notes.append(f"all of {top.location} is in one folder, so {place.location} is read")
-    return place
-
-
-def _under_kaggle(top: Place) -> Place:
-    for start in range(len(_KAGGLE)):
-        place = top
-        for name in _KAGGLE[start:]:
-            if name not in place.inner:
-                break
-            place = place.inner[name]
-        else:
-            return place
-    return top
-
-
-def _split_of(name: str) -> str | None:
-    match = _SPLIT.fullmatch(name)
-    return match[match.lastindex or 0].lower() if match else None
-
-
-def _choose_split(place: Place, layout: Layout) -> Place:
-    """ImageNet's training set, or else its validation set. Others' splits must be named."""
-    splits = {_split_of(name): inner for name, inner in sorted(place.inner.items(), reverse=True)}
-    has_classes = splits.pop(None, None) is not None
-    if any(map(is_wnid, place.inner)) and len(splits) < 2:
-        return place
-    for kind in ("train", "val"):
-        split = splits.get(kind)
-        if split and _is_imagenet(split, kind):
-            left = sorted(inner.location for inner in place.inner.values() if inner is not split)
-            named = ", ".join(left[:5]) + (f" and {len(left) - 5:,} more" if left[5:] else "")
-            hint = f"; left out, unless named as a source: {named}" if left else ""
-            layout.notes.append(f"the classes are those of {split.location}{hint}")
-            return split
-        if split:
-            break
-    if len(splits) > 1:
-        names = " and ".join(sorted(split.name for split in splits.values()))
-        if not has_classes or all(split.inner for split in splits.values()):
-            each = " ".join(sorted(split.location for split in splits.values()))
-            raise UsageError(f"{names} are splits, not classes; name those you want: {each}")
-        layout.notes.append(f"{names} in {place.location} are taken as classes, not as splits")
-    return place
-
-
-def _is_imagenet(split: Place, kind: str) -> bool:
-    try:
-        return any(map(is_wnid, split.inner)) or (kind == "val" and _is_unsorted(split))
-    except (PermissionError, IncompleteClass):  # reported when it is listed as a class
-        return False
-
-
-def _is_unsorted(place: Place) -> bool:
-    return any(_UNSORTED_IMAGE.match(entry.path) for entry in place.contents.images)
-
-
-def _sort_validation(place: Place, layout: Layout) -> bool:
-    """Give the images of ImageNet's flat validation folder their classes, if this is it."""
-    named = _split_of(place.name) == "val"
-    likely = named or _is_unsorted(place) or SOLUTION_FILE in place.contents.files
-    if not likely or is_wnid(place.name) or not place.contents.images:
-        return False
-    title, locator = next(place.nearby([SOLUTION_FILE]), ("", ""))
-    classes = read_classes(read_bytes(locator), title) if locator else {}
-    members: defaultdict[str, list[Entry]] = defaultdict(list)
-    for entry in place.contents.images:
-        members[classes.get(stem_of_image(entry.path).casefold(), "")].append(entry)
-    unnamed = members.pop("", [])
-    if not members:
-        if _split_of(place.name) and _is_unsorted(place):
+def _read_or_enter(place: Place, layout: Layout, options: SourceOptions) -> Place | None:
+    """Fill in `layout`, or return the folder to go on with."""
+    if imagenet.holds_synsets(place):
+        take_classes(place, usable_inner(place, layout), layout)
+        return None
+    if shards := shards_in(place, options):
+        if beside := survey.with_images({n: place.inner[n] for n in place.contents.folders}):
             raise UsageError(
-                f"{place.location} mixes the images of many classes; "
-                f"it needs a {SOLUTION_FILE} that names them, in it or beside it"
+                f"{place.location} holds shards, such as {shards[0].name}, and also images in "
+                f"{first_few(beside)}; name the shards or the folders that you want, or give "
+                f"--class-level {place.depth + 1} if the folders are the classes"
             )
-        return False
-    if place.inner:
-        layout.notes.append(f"the folders and archives in {place.location} are left out")
-    for wnid, entries in members.items():
-        layout.classes[wnid] = partial(_looked_up_again, entries, place.contents.cut)
-    layout.notes.append(f"the classes of the images in {place.location} come from {title}")
-    if unnamed:
-        first = min(unnamed).path
+        take_shards(shards, place, layout, options)
+        return None
+    told = options.label_column or options.path_column
+    if told and take_label_file(place, layout, options):
+        return None
+    if split := imagenet.imagenet_split(place, layout):
+        return split
+    if imagenet.sort_validation(place, layout):
+        return None
+
+    inner = usable_inner(place, layout)
+    held = survey.with_images(inner)
+    left_out = _not_photographs(place, held)
+    for name, why in left_out.items():
+        layout.notes.append(f"{held.pop(name).location} is left out: {why}")
+        del inner[name]
+    packaging = _is_packaging(held)
+    unsorted = (packaging or len(held) == 1) and not any(
+        map(survey.possible_classes, held.values())
+    )
+    if unsorted and not told and take_label_file(place, layout, options):
+        return None
+
+    only = next(iter(held.values())) if len(held) == 1 else None
+    if not held:
+        _check_one_class(place, layout)
+    elif only and left_out and _is_images_folder(place, inner):
+        layout.notes.append(f"the images in {only.location} are one class, {place.name}")
+        take_level(place, 0, layout)
+        return None
+    elif only and _is_wrapper(place, only):
+        return _enter(place, only, layout)
+    elif len(held) > 1 and survey.are_initials(held):
         layout.notes.append(
-            f"{counted(len(unnamed), 'image')} not in it, such as {first}: left out"
+            f"the folders in {place.location} are initials: the classes are in them"
         )
-    _note_leftovers(place, layout)
-    return True
+        take_level(place, 2, layout)
+        return None
+    else:
+        _check_splits(place, held, layout)
+        _check_level(place, held, packaging)
+        check_folders_agree(place, survey.spread(held), options)
+    take_classes(place, inner, layout)
+    return None
 
 
-def _looked_up_again(entries: list[Entry], cut: str | None) -> Listing:
-    if cut:
-        raise IncompleteClass(cut)
-    if parse_member(entries[0].locator):
-        return Listing(list(entries))
-    return look_up({entry.path: entry.locator for entry in entries})
+def _not_photographs(place: Place, held: _Places) -> dict[str, str]:
+    masks = [name for name in held if survey.is_mask_folder(name, held)]
+    if len(masks) == len(held) and not place.contents.images:
+        return {}
+    left = dict.fromkeys(masks, "it holds masks or other annotations")
+    suspects = {each.name for each in survey.spread(held)} | {
+        name for name in held if is_generic(name) or name.casefold() == place.name.casefold()
+    }
+    for name in sorted(suspects):
+        if survey.is_copy(held[name], held):
+            left[name] = "it holds the folders beside it once more"
+    return left
 
 
-def _take_classes(place: Place, layout: Layout) -> None:
-    inner = dict(place.inner)
-    has_plain = place.contents.images or not all(map(_is_compressed, inner.values()))
-    for name in sorted(place.archives):
-        title = f"{place.folder.location}/{name}"
-        taken = inner.get(stem_of_archive(name))
-        if taken and taken.location != title:
-            layout.notes.append(f"{title} is left out, because {taken.location} is there too")
-        elif taken and is_compressed_tar(name) and has_plain and not is_wnid(taken.name):
-            # Beside classes, it is more likely a devkit or a backup than one of them.
-            del inner[taken.name]
-            layout.notes.append(f"{title} is left out: decompress it if it is a class")
-    layout.classes |= {name: partial(_everything_in, each) for name, each in inner.items()}
-    layout.archives = {name: inner[name] for name in inner.keys() - place.contents.folders.keys()}
+def _is_packaging(held: _Places) -> bool:
+    """Whether these are all splits, numbered parts, or named only 'images' or the like."""
+    splits = splits_among(held)
+    if all(name in splits or is_generic(name) for name in held):
+        return True
+    patterns = {re.sub(r"\d+", "#", name) for name in held}
+    padded = (is_archive(p.location) and re.search(r"(?<!\d)00\d+$", p.name) for p in held.values())
+    return len(held) > len(patterns) == 1 and (any(padded) or all(map(is_numbered_part, held)))
+
+
+def _is_wrapper(place: Place, only: Place) -> bool:
+    """Whether the one folder in `place` holds the data set, or else is a class."""
+    inner = survey.subfolders(only)
     if not inner:
-        layout.classes[place.name] = partial(_loose_images, place, None)
+        if place.contents.images or is_wnid(only.name) or not survey.is_open(only):
+            return False
+        return is_generic(only.name) or bool(tables_in(only)) or not survey.images_in(only)
+    if survey.images_in(only):
+        return is_generic(only.name) and not place.contents.images
+    if is_generic(only.name):
+        return not place.contents.images or len(survey.possible_classes(only)) > 1
+    if place.contents.images or all(is_session(name, only.name) for name in inner):
+        return False
+    beside = {name: each for name, each in only.inner.items() if not is_only_masks(name)}
+    return not _is_images_folder(only, beside) or len(survey.with_images(only.inner)) < len(
+        only.inner
+    )
+
+
+def _is_images_folder(place: Place, inner: _Places) -> bool:
+    """`cow/images`, with nothing else beside it, holds the class `cow`."""
+    if len(inner) != 1 or place.contents.images or tables_in(place):
+        return False
+    (only,) = inner.values()
+    plain = is_generic(only.name) and not split_of(only.name) and bool(survey.images_in(only))
+    return plain and not (survey.subfolders(only) or tables_in(only) or survey.name_families(only))
+
+
+def _enter(place: Place, only: Place, layout: Layout) -> Place:
+    passed = f"all images of {place.location} are in one folder, so {only.location} is read"
+    layout.notes[:] = [
+        note for note in layout.notes if not note.endswith(f" {place.location} is read")
+    ]
+    if loose := place.contents.images:
+        count = counted(len(loose), "image")
+        passed = f"{only.location} is read, and not {count} beside it, such as {min(loose).path}"
+    layout.notes.append(passed)
+    layout.pass_over(place)
+    return only
+
+
+def _check_one_class(place: Place, layout: Layout) -> None:
+    """A folder of images and nothing else. If the user named it, it is a class."""
+    imagenet.check_sorted(place)
+    if not is_generic(place.name):
         return
-    if place.contents.images:
-        namesake = inner.get(place.name)
-        layout.classes[place.name] = partial(_loose_images, place, namesake, count_others=False)
-        loose = counted(len(place.contents.images), "loose image")
-        layout.notes.append(f"{loose} beside the classes of {place.location}: class {place.name}")
-    _note_leftovers(place, layout)
-
-
-def _is_compressed(place: Place) -> bool:
-    return is_compressed_tar(place.location)
-
-
-def _note_leftovers(place: Place, layout: Layout) -> None:
-    layout.other_files += len(place.contents.files) - len(place.archives)
-    for name, cause in sorted(place.contents.unreadable.items()):
-        layout.notes.append(f"{name} in {place.location} is left out: {cause}")
-
-
-def _loose_images(place: Place, namesake: Place | None, *, count_others: bool = True) -> Listing:
-    contents = whole_contents(place.open())
-    if count_others:
-        return Listing(contents.images, contents.unreadable, len(contents.files))
-    listing = _everything_in(namesake) if namesake else Listing()
-    if clash := {e.path for e in listing.entries} & {e.path for e in contents.images}:
-        raise IncompleteClass(
-            f"{min(clash)} is both in {place.location} and in its folder {place.name}, "
-            "which are one class; rename one of them"
+    families = survey.name_families(place)
+    like = f", whose names begin with {first_few(families)}" if families else ""
+    found = f"{place.location} has no folders of classes, only images{like}"
+    parents = list(place.parents())
+    if parents and (families or any(len(p.inner) > 1 or tables_in(p) for p in parents)):
+        raise UsageError(
+            f"{found}; name a label file as the source, or give --class-level 0 to take all of "
+            f"{parents[-1].location} for one class"
         )
-    listing.entries += contents.images
-    return listing
+    if parents or families:
+        layout.notes.append(f"{found}: they are one class, {place.name}")
+
+
+def _check_splits(place: Place, held: _Places, layout: Layout) -> None:
+    splits = splits_among(held)
+    if len(set(splits.values())) < 2:
+        return
+    names, places = " and ".join(sorted(splits)), [held[name] for name in sorted(splits)]
+    sorted_out = [each for each in places if survey.possible_classes(each)]
+    if len(splits) < len(held) and not sorted_out and not all(map(survey.subfolders, places)):
+        layout.notes.append(f"{names} in {place.location} are taken as classes, not as splits")
+        return
+    together = "0 to take all for one class"
+    if sorted_out:
+        together = f"{survey.level_of_classes(sorted_out[0])} to join their classes"
+    raise UsageError(
+        f"{names} are splits, not classes; name those you want: "
+        f"{' '.join(each.location for each in places)}; or give --class-level {together}"
+    )
+
+
+def _check_level(place: Place, held: _Places, packaging: bool) -> None:
+    """Raises UsageError unless the folders in `place` are plainly the classes."""
+    level = place.depth + 1
+    sample = survey.spread(held) + [held[name] for name in held if is_generic(name)][:3]
+    below = {each.name: survey.possible_classes(each) for each in sample}
+    filled = [n for n in below if len(survey.images_in(held[n])) >= max(1, len(below[n]))]
+    parents = [n for n in below if len(below[n]) > (not packaging) and n not in filled]
+    if parents and (2 * len(filled) < len(below) or any(map(is_generic, parents))):
+        parent = held[max(parents, key=is_generic)]
+        raise UsageError(
+            f"which folders of {place.location} are the classes? Give --class-level {level} for "
+            f"{first_few(held)}, or --class-level {survey.level_of_classes(parent)} for those such "
+            f"as {first_few(below[parent.name])} in {parent.name}"
+        )
+    if len(held) > 1 and (packaging or any(map(says_images, held))):
+        raise UsageError(
+            f"{first_few(held)} in {place.location} look like parts of a data set, not classes; "
+            f"name one of them or a label file as the source, or give --class-level {level} if "
+            "they are classes, or --class-level 0 if all is one class"
+        )

@@ -1,5 +1,6 @@
 """What every kind of source tells the engine."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -17,14 +18,27 @@ class Listing:
 
     entries: list[Entry] = field(default_factory=list)
     unreadable: dict[str, str] = field(default_factory=dict)  # path: cause, say a dangling link
-    other_files: int = 0  # neither images nor hidden
+    others: Counter[str] = field(default_factory=Counter)  # neither images nor hidden, by extension
+    masks: list[str] = field(default_factory=list)  # the data set's own, which are left out
+
+    @property
+    def other_files(self) -> int:
+        return self.others.total()
 
 
 class Source(Protocol):
     location: str  # absolute and free of credentials; `open_source` takes it back
-    notes: list[str]  # for the summary, such as loose images that became a class
     faults: list[str]  # damage that fails the job once the rest is done, such as a cut archive
     other_files: int  # those that belong to no class
+
+    @property
+    def notes(self) -> list[str]:
+        """For the user, such as loose images that became a class. Listing classes may add some."""
+        ...
+
+    def passed_over(self) -> str:
+        """The files met so far that are not read, such as '12 .cr2 files', or ''."""
+        ...
 
     def labels(self) -> list[str]: ...
 

@@ -5,6 +5,7 @@ import posixpath
 import struct
 import tarfile
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import IO, NamedTuple
@@ -33,6 +34,9 @@ class Window(io.RawIOBase):
     def __init__(self, file: IO[bytes], start: int, size: int) -> None:
         self._file, self._start, self._place = file, start, 0
         self.size = max(0, min(size, file.seek(0, io.SEEK_END) - start))
+
+    def readable(self) -> bool:
+        return True
 
     def seekable(self) -> bool:
         return True
@@ -63,11 +67,11 @@ class _BoundedHeader(tarfile.TarInfo):
         return super()._proc_member(archive)  # type: ignore[misc]
 
 
-def tar_members(file: Window) -> Iterator[Member]:
+def tar_members(file: Window, encoding: str = "utf-8") -> Iterator[Member]:
     """tarfile takes most damage for the end of the archive, so the end is checked here."""
     place = file.seek(0)
     with suppress(tarfile.TarError, ValueError, RecursionError):
-        archive = tarfile.TarFile(fileobj=file, tarinfo=_BoundedHeader, encoding="utf-8")
+        archive = tarfile.TarFile(fileobj=file, tarinfo=_BoundedHeader, encoding=encoding)
         while (header := archive.next()) and archive.offset > place:
             archive.members.clear()  # type: ignore[attr-defined]
             place = archive.offset
@@ -95,7 +99,29 @@ def _tar_member(header: tarfile.TarInfo) -> Member:
     return Member(header.name, "tar", (header.offset_data, header.size))
 
 
-def zip_members(file: Window) -> Iterator[Member]:
+class ZipNames:
+    """A zip file says of each name only whether it is UTF-8, and not always that."""
+
+    def __init__(self, encoding: str | None) -> None:
+        self._encoding = encoding
+        self.foreign: str | None = None  # the first that was read in the format's default, cp437
+
+    def decode(self, name: bytes, flags: int, extra: bytes = b"") -> str:
+        if flags & _UTF8 or name.isascii():
+            return name.decode(errors="replace")
+        # Info-ZIP's field for the name in UTF-8: its tag and size, a version, and a checksum.
+        start = extra.find(b"\1" + struct.pack("<I", zlib.crc32(name)))
+        if start >= 4 and extra[start - 4 : start - 2] == b"up":
+            end = start + int.from_bytes(extra[start - 2 : start], "little")
+            return extra[start + 5 : end].decode(errors="replace")
+        for encoding in filter(None, (self._encoding, "utf-8")):  # macOS and Linux set no flag
+            with suppress(UnicodeError):
+                return name.decode(encoding)
+        self.foreign = self.foreign or name.decode("cp437")
+        return name.decode("cp437")
+
+
+def zip_members(file: Window, names: ZipNames) -> Iterator[Member]:
     try:
         headers = zipfile.ZipFile(file).infolist()
     except (zipfile.BadZipFile, NotImplementedError, ValueError, struct.error):
@@ -104,18 +130,20 @@ def zip_members(file: Window) -> Iterator[Member]:
     if headers is None or (
         file.read_at(0, 4) == ZIP_MARK and all(header.header_offset for header in headers)
     ):
-        yield from _members_before_cut(file)
+        yield from _members_before_cut(file, names)
         raise Damage(f"is cut off at byte {file.size:,}, or its table of contents is damaged")
     for header in sorted(headers, key=lambda header: header.header_offset):
         sizes = header.compress_size, header.file_size
         numbers = (header.header_offset, *sizes, header.compress_type, header.CRC)
+        raw = header.orig_filename.encode("utf-8" if header.flag_bits & _UTF8 else "cp437")
+        name = names.decode(raw.partition(b"\0")[0], header.flag_bits, header.extra)
         if header.external_attr >> 28 == 0xA:
-            yield Member(header.filename, "unreadable", "a link in a zip file")
+            yield Member(name, "unreadable", "a link in a zip file")
         else:
-            yield _zip_member(header.filename, header.flag_bits, numbers)
+            yield _zip_member(name, header.flag_bits, numbers)
 
 
-def _members_before_cut(file: Window) -> Iterator[Member]:
+def _members_before_cut(file: Window, names: ZipNames) -> Iterator[Member]:
     """The table of contents is at the end and lost, but each member has a header of its own."""
     place = 0
     while len(header := file.read_at(place, ZIP_HEADER.size)) == ZIP_HEADER.size:
@@ -123,7 +151,7 @@ def _members_before_cut(file: Window) -> Iterator[Member]:
         name = file.read(lengths[0])
         if mark != ZIP_MARK or len(name) < lengths[0]:
             return
-        text = name.decode("utf-8" if flags & _UTF8 else "cp437", "replace")
+        text = names.decode(name, flags, file.read(lengths[1]))
         yield _zip_member(text, flags, (place, packed, size, method, crc))
         if flags & _SIZES_FOLLOW:  # then nothing says where the next header is
             return
@@ -131,9 +159,6 @@ def _members_before_cut(file: Window) -> Iterator[Member]:
 
 
 def _zip_member(name: str, flags: int, numbers: tuple[int, ...]) -> Member:
-    if not flags & _UTF8:
-        with suppress(UnicodeError):  # macOS and Linux write UTF-8 without setting the flag
-            name = name.encode("cp437").decode()
     name = name.replace("\\", "/")
     if name.endswith("/"):
         return Member(name, "folder")

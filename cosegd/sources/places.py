@@ -23,6 +23,16 @@ class Place:
     cache: IndexCache
     above: "Place | None" = None
 
+    def parents(self) -> Iterator["Place"]:
+        """Up to the source itself."""
+        if self.above:
+            yield self.above
+            yield from self.above.parents()
+
+    @property
+    def depth(self) -> int:
+        return sum(1 for _ in self.parents())
+
     @cached_property
     def folder(self) -> Folder:
         return self.open()
@@ -52,21 +62,21 @@ class Place:
     def damage(self) -> str | None:
         return self.folder.damage if isinstance(self.folder, ArchiveFolder) else None
 
-    def nearby(self, names: Sequence[str]) -> Iterator[tuple[str, str]]:
+    def nearby(self, names: Sequence[str], levels: int = _LEVELS_UP) -> Iterator[tuple[str, str]]:
         """The title and locator of each file so named, in or above this place, nearest first."""
         for name in names:
             for found, locator in self.contents.files.items():
                 if found.casefold() == name.casefold():
                     yield f"{self.folder.location}/{found}", locator
         if self.above:
-            yield from self.above.nearby(names)
+            yield from self.above.nearby(names, levels)
         else:
-            yield from ((file, file) for file in files_above(self.location, names))
+            yield from ((file, file) for file in files_above(self.location, names, levels))
 
 
-def files_above(location: str, names: Sequence[str]) -> Iterator[str]:
+def files_above(location: str, names: Sequence[str], levels: int = _LEVELS_UP) -> Iterator[str]:
     """Looked for by name, since a folder above the source may be huge or closed to us."""
-    for _ in range(_LEVELS_UP):
+    for _ in range(levels):
         if location == (location := locations.parent(location)):
             return
         for file in (locations.join(location, name) for name in names):
@@ -75,8 +85,35 @@ def files_above(location: str, names: Sequence[str]) -> Iterator[str]:
                     yield file
 
 
+def place_at(location: str, cache: IndexCache) -> Place | None:
+    """The folder or archive at `location`, if it is one."""
+    name, kind = locations.name_of(location), locations.status(location).kind
+    if kind == "folder":
+        return folder_place(location, cache)
+    return archive_place(name, location, location, cache) if is_archive(name) else None
+
+
 def folder_place(location: str, cache: IndexCache) -> Place:
     return Place(locations.name_of(location), location, partial(folder_at, location), cache)
+
+
+def place_of_files(location: str, files: dict[str, str], cache: IndexCache) -> Place:
+    """For a `location` that stands for some of a folder's files: as if it held no others."""
+    folder = locations.parent(location)
+    return Place(locations.name_of(folder), location, partial(_SomeFiles, folder, files), cache)
+
+
+@dataclass(frozen=True)
+class _SomeFiles:
+    location: str
+    files: dict[str, str]
+
+    @property
+    def identity(self) -> str:
+        return self.location
+
+    def scan(self) -> Contents:
+        return Contents(files=dict(self.files))
 
 
 def archive_place(

@@ -1,7 +1,8 @@
 """The bytes that a locator stands for.
 
-A locator is a location, `tar:OFFSET:SIZE:LOCATION` for bytes inside a file, or
-`zip:OFFSET:PACKED:SIZE:METHOD:CRC:LOCATION` for the zip member whose header is at OFFSET.
+A locator is a location, `tar:OFFSET:SIZE:LOCATION` for bytes inside a file,
+`zip:OFFSET:PACKED:SIZE:METHOD:CRC:LOCATION` for the zip member whose header is at OFFSET, or
+`snappy:OFFSET:PACKED:LITERAL:SKIP:SIZE:LOCATION` for an extract from a page of a Parquet file.
 """
 
 import bz2
@@ -15,14 +16,16 @@ import zlib
 from collections.abc import Callable
 
 from cosegd.errors import ImageError, SourceError
-from cosegd.sources import urls
+from cosegd.sources import snappy, urls
 from cosegd.sources.locations import open_file
 
 MAX_FILE_BYTES = 1 << 30  # 200 megapixels of uncompressed RGBA fit
 ZIP_HEADER = struct.Struct("<4s2xHH4xIIIHH")  # mark, flags, method, CRC, two sizes, two lengths
 ZIP_MARK = b"PK\x03\x04"
 _DEFLATE64 = 9  # what Windows Explorer writes for large folders
-_MEMBER = re.compile(r"(?:tar:(\d+):(\d+)|zip:(\d+):(\d+):(\d+):(\d+):(\d+)):(.*)", re.DOTALL)
+_MEMBER = re.compile(
+    r"(?:tar:(\d+):(\d+)|(?:zip|snappy):(\d+):(\d+):(\d+):(\d+):(\d+)):(.*)", re.DOTALL
+)
 
 
 def read_bytes(locator: str) -> bytes:
@@ -36,7 +39,9 @@ def read_bytes(locator: str) -> bytes:
     archive, numbers = member
     if locator.startswith("zip"):
         return _read_zip_member(archive, *numbers)
-    _check_size(numbers[1])
+    _check_size(numbers[-1])
+    if locator.startswith("snappy"):
+        return snappy.unpack(read_range(archive, *numbers[:2]), *numbers[2:])
     return read_range(archive, *numbers)
 
 

@@ -14,6 +14,7 @@ from cosegd.sources.names import TABLE_EXTENSIONS, is_wnid
 from cosegd.sources.words import WORDS_FILES, find_words, read_lines, read_words
 
 _WNID = re.compile(r"\bn[0-9]{8}\b", re.IGNORECASE)
+_NUMBER = re.compile(r" \(\d+\)$")  # that tells namesakes apart
 _HEADERS = ("class", "classes", "label", "labels", "wnid", "wnids", "synset", "synsets", "name")
 _MOST_COMMAS = 20  # in one class's name or words
 
@@ -71,7 +72,10 @@ class _Names:
         self._meanings: defaultdict[str, set[str]] = defaultdict(set)
         for label in labels:
             text = words.get(label, "")
-            for name in filter(None, map(_plain, (label, text, *text.split(",")))):
+            for name in filter(
+                None,
+                map(_plain, (label, *_NUMBER.sub("", label).split(","), text, *text.split(","))),
+            ):
                 self._meanings[name].add(label)
 
     def matches(self, name: str) -> set[str]:

@@ -9,8 +9,8 @@ from cosegd.sources import locations
 from cosegd.sources.archive_index import IndexCache
 from cosegd.sources.layouts import files_about
 from cosegd.sources.names import is_wnid
-from cosegd.sources.opening import place_at
-from cosegd.sources.places import files_above
+from cosegd.sources.patterns import is_pattern
+from cosegd.sources.places import files_above, place_at
 from cosegd.sources.reading import read_bytes
 from cosegd.sources.tables import read_text
 
@@ -51,7 +51,7 @@ def read_lines(locator: str, title: str) -> list[str]:
 
 def _nearby(source: str) -> Iterator[tuple[str, str]]:
     location = locations.absolute(source)
-    if place := place_at(location, IndexCache(None)):
+    if not is_pattern(location) and (place := place_at(location, IndexCache(None))):
         return files_about(place, WORDS_FILES)
     return ((file, file) for file in files_above(location, WORDS_FILES))
 

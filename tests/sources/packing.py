@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from cosegd.sources.opening import open_source
+from cosegd.sources.options import SourceOptions
 from cosegd.sources.reading import read_bytes
 
 WNIDS = ("n01440764", "n02012849", "n03126707")
@@ -127,3 +128,18 @@ LAYOUTS = {
     "validation only": (under("x/val", FLAT) | {"x/LOC_val_solution.csv": SOLUTION}, "x"),
     "manifest": (under("images", FILES) | {"list.csv": MANIFEST}, "list.csv"),
 }
+
+
+def mask(kind="PNG"):
+    buffer = io.BytesIO()
+    Image.fromarray(np.pad(np.full((32, 32), 255, np.uint8), 32)).save(buffer, kind)
+    return buffer.getvalue()
+
+
+def classes_of(source, **options):
+    """The base names of each class's images."""
+    opened = open_source(str(source), options=SourceOptions(**options))
+    return {
+        label: sorted(path.rpartition("/")[2] for path in files)
+        for label, files in contents(opened).items()
+    }

@@ -1,7 +1,9 @@
 import gc
+import struct
 import subprocess
 import tarfile
 import zipfile
+import zlib
 
 import pytest
 from hypothesis import given
@@ -12,6 +14,7 @@ from cosegd.engine.job import raise_if_failed
 from cosegd.errors import CosegdError, ImageError, IncompleteClass, SourceError, UsageError
 from cosegd.sources import members
 from cosegd.sources.opening import open_source
+from cosegd.sources.options import SourceOptions
 from cosegd.sources.reading import read_bytes
 from tests.sources.packing import (
     CLASSES,
@@ -184,6 +187,39 @@ def test_zip_names_as_windows_and_macos_write_them(tmp_path):
     }
 
 
+def test_a_zip_that_does_not_tell_its_encoding_says_so_and_takes_one(tmp_path):
+    data = zipped({"XXXX/1.jpg": b"x"}).replace(b"XXXX", "表示".encode("cp932"))
+    file = write(tmp_path, {"a.zip": data}) / "a.zip"
+    source = open_source(str(file), cache=tmp_path / "cache")
+    assert "--encoding" in source.notes[-1]
+    assert "表示/1.jpg in cp932" in source.notes[-1]
+    source = open_source(
+        str(file), cache=tmp_path / "cache", options=SourceOptions(encoding="sjis")
+    )
+    assert (contents(source), source.notes) == ({"表示": {"1.jpg": b"x"}}, [])
+    with pytest.raises(UsageError, match="no encoding is named"):
+        SourceOptions(encoding="base64")
+
+
+def test_a_zip_may_give_a_name_again_in_unicode(tmp_path):
+    member, raw, name = zipfile.ZipInfo("XX/1.jpg"), "猫/1.jpg".encode("gbk"), "猫/1.jpg".encode()
+    member.extra = struct.pack("<HHBI", 0x7075, 5 + len(name), 1, zlib.crc32(raw)) + name
+    write(tmp_path, {"a.zip": zipped({member: b"x"}).replace(b"XX/1.jpg", raw)})
+    assert contents(tmp_path / "a.zip") == {"猫": {"1.jpg": b"x"}}
+
+
+def test_deflate64_is_read_and_checked(tmp_path):
+    plain = b"cosegd" + bytes(40_000) + b"cosegd"
+    packed = bytes.fromhex("4bce2f4e4d4f6118e5e104c9f9c5a9e92900")
+    with pytest.raises(zlib.error):
+        zlib.decompress(packed, -15)
+    write(tmp_path, {"a.zip": zipped({"a.jpg": packed}, zipfile.ZIP_STORED)})
+    rest = f"{len(plain)}:9:{zlib.crc32(plain)}:{tmp_path / 'a.zip'}"
+    assert read_bytes(f"zip:0:{len(packed)}:{rest}") == plain
+    with pytest.raises(ImageError, match="damaged"):
+        read_bytes(f"zip:0:{len(packed) - 9}:{rest}")
+
+
 @pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2])
 def test_a_damaged_zip_member_is_that_images_fault(tmp_path, method):
     data = bytearray(zipped({"a.jpg": SECOND_CLASS, "b.jpg": b"b"}, method))
@@ -212,7 +248,7 @@ def test_indexing_reads_headers_only_and_only_the_classes_asked_for(tmp_path, re
     big = tar({f"{n}.jpg": bytes(100_000) for n in range(10)})
     write(tmp_path, {"a.tar": tar({f"{wnid}.tar": big for wnid in WNIDS})})
     assert len(open_source(str(tmp_path / "a.tar")).listing(WNIDS[1]).entries) == 10
-    assert sum(reads) < 512 * (3 + 10) + 2 * 2500  # and each tar's two ends
+    assert sum(reads) < 512 * (2 + 3 + 10) + 2 * 2500  # and each tar's two ends
 
 
 def test_an_archive_is_indexed_once(tmp_path, reads):
@@ -224,13 +260,13 @@ def test_an_archive_is_indexed_once(tmp_path, reads):
     gc.collect()
     reads.clear()
     assert contents(file, cache=cache) == CLASSES
-    assert not reads
+    assert sum(reads) < 1024  # the first header, which shows that it is no shard
 
     gc.collect()
     for kept in cache.iterdir():
         kept.write_bytes(kept.read_bytes()[:-9] + bytes(9))
     assert contents(file, cache=cache) == CLASSES
-    assert reads
+    assert sum(reads) > 1024
 
     file.write_bytes(tar({f"{WNIDS[0]}.tar": tar(FLAT)}))
     assert contents(file, cache=cache) == {WNIDS[0]: FLAT}

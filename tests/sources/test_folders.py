@@ -8,6 +8,7 @@ from cosegd.errors import ImageError, IncompleteClass, SourceError, UsageError
 from cosegd.markers import EXPORT_LIST, INDEX_FILE
 from cosegd.sources import reading
 from cosegd.sources.opening import open_source
+from cosegd.sources.options import SourceOptions
 from cosegd.sources.reading import read_bytes
 from tests.sources.packing import contents, write
 
@@ -83,7 +84,8 @@ def test_folders_that_all_link_to_each_other_are_read_once(tmp_path):
     for n in range(15):
         for other in range(15):
             (tmp_path / f"cat/{n}/to{other}").symlink_to(f"../{other}")
-    assert paths(tmp_path) == {"cat": sorted(f"{n}/a.jpg" for n in range(15))}
+    found = paths(tmp_path, options=SourceOptions(class_level=1))
+    assert found == {"cat": sorted(f"{n}/a.jpg" for n in range(15))}
 
 
 def test_what_cannot_be_read_is_named_and_never_blocks(tmp_path):
