@@ -48,7 +48,11 @@ def _explain(error: BaseException) -> str:
 
 
 def _no_images(sources: Sequence[Source]) -> UsageError:
-    return UsageError(f"no images in {', '.join(source.location for source in sources)}")
+    others = "; ".join(dict.fromkeys(filter(None, (source.passed_over() for source in sources))))
+    found = [f"no images in {', '.join(source.location for source in sources)}"]
+    found += [f"passed over: {others}"] if others else []
+    found += dict.fromkeys(note for source in sources for note in source.notes)
+    return UsageError("; ".join(found))
 
 
 class _Job:

@@ -55,14 +55,11 @@ def open_table(locator: str, title: str, encoding: str | None) -> Table:
 
 
 def read_manifest(table: Table, options: SourceOptions, default: str | None = None) -> Manifest:
-    """With a `default`, that is the class of each image that the table gives none."""
+    """With a `default`, that is the class of every image."""
     path_column = columns.path_column(table, options.path_column)
-    try:
+    chosen = columns.ClassColumns(())
+    if not default:
         chosen = columns.class_columns(table, path_column, options.label_column)
-    except UsageError:
-        if not default:
-            raise
-        chosen = columns.ClassColumns(())
     by_cell: defaultdict[columns.Labels, list[str]] = defaultdict(list)
     first_rows: dict[columns.Labels, int] = {}
     half_empty = []

@@ -186,10 +186,10 @@ def _layout(location: str, cache: IndexCache, options: SourceOptions, flat: bool
         return _one_class(place, flat) if as_one else find_layout(place, options)
     if is_image(name):
         return Layout({locations.name_of(folder): partial(look_up, {name: location})})
-    if name == SOLUTION_FILE:
+    if name == SOLUTION_FILE and not as_one:
         return validation_beside(folder_place(folder, cache))
     if is_table(name):
-        return manifest_layout(location, cache, options, flat)
+        return manifest_layout(location, cache, options, as_one)
     raise UsageError(
         f"{location} is not a folder, an image, a tar, zip or Parquet file, "
         "or a label file in CSV or JSON"

@@ -124,7 +124,7 @@ def test_a_folder_never_ignores_its_label_file_in_silence(tmp_path):
 @pytest.mark.parametrize("table", ["path\n01.jpg\n02.png\n", "id,label\n01,cat\n02,\n"])
 def test_a_flat_table_lists_images_that_have_no_class(tmp_path, table):
     found = contents(write(tmp_path, IMAGES | {"t.csv": table}) / "t.csv", flat=True)
-    assert sorted(path for files in found.values() for path in files) == ["01.jpg", "02.png"]
+    assert found == {"t": {"01.jpg": b"a", "02.png": b"b"}}
 
 
 def test_rows_without_a_header_are_all_read(tmp_path):
