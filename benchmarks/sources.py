@@ -3,13 +3,16 @@
     python -m benchmarks.sources job IMAGES [--rounds N] [options of `cosegd run`]
     python -m benchmarks.sources reading IMAGES
     python -m benchmarks.sources listing [--files N]
+    python -m benchmarks.sources shards [--files N]
 
 IMAGES holds class folders. `job` and `reading` compare it with a tar of tars made from it, and
-`listing` makes empty files, 1,280 a class.
+`listing` makes empty files, 1,280 a class. `shards` lists 1,000 classes from links to one
+WebDataset shard, and to one Parquet file, of 1,280 small samples.
 """
 
 import argparse
 import gc
+import io
 import json
 import os
 import resource
@@ -99,35 +102,79 @@ def _alone(work: Callable[[], object]) -> tuple[float, float]:
 
 
 def _make_sources(scratch: Path, classes: int) -> None:
+    (scratch / "train").mkdir()
     with (
         zipfile.ZipFile(scratch / "all.zip", "w") as zipped,
         open(scratch / "all.csv", "w") as rows,
+        open(scratch / "train/ids.csv", "w") as ids,
     ):
+        print("id,label", file=ids)
         for wnid in (f"n{number:08}" for number in range(classes)):
             (scratch / "train" / wnid).mkdir(parents=True)
             for path in (f"train/{wnid}/{wnid}_{number}.JPEG" for number in range(_CLASS_SIZE)):
                 (scratch / path).touch()
                 zipped.writestr(f"ILSVRC/Data/CLS-LOC/{path}", b"")
                 print(path, wnid, sep=",", file=rows)
+                print(Path(path).stem, wnid, sep=",", file=ids)
     tar_of_tars(scratch / "train", scratch)
 
 
+def _make_shards(scratch: Path, count: int) -> None:
+    import pyarrow.parquet
+
+    rows = [
+        {"image": {"bytes": os.urandom(200), "path": f"n{n:08}_{n:05}.JPEG"}, "label": n % 1000}
+        for n in range(_CLASS_SIZE)
+    ]
+    table = pyarrow.Table.from_pylist(rows)
+    pyarrow.parquet.write_table(table, scratch / "one.parquet", row_group_size=100)
+    with tarfile.open(scratch / "one.tar", "w") as archive:
+        for n in range(_CLASS_SIZE):
+            for kind, data in {"jpg": b"", "cls": str(n % 1000).encode()}.items():
+                member = tarfile.TarInfo(f"n{n:08}_{n:05}.{kind}")
+                member.size = len(data)
+                archive.addfile(member, io.BytesIO(data))
+    for kind in ("tar", "parquet"):
+        (scratch / kind).mkdir()
+        for number in range(count):
+            os.link(scratch / f"one.{kind}", scratch / kind / f"train-{number:05}.{kind}")
+
+
+def shards(scratch: Path, files: int) -> dict[str, float]:
+    count = max(1, files // _CLASS_SIZE)
+    steps: dict[str, Callable[[], object]] = {
+        f"{kind}{again}": partial(each_class, scratch / kind, scratch / "cache", len)
+        for kind in ("tar", "parquet")
+        for again in ("", "_again")
+    }
+    return _measured(partial(_make_shards, scratch, count), steps, count * _CLASS_SIZE)
+
+
 def listing(scratch: Path, files: int) -> dict[str, float]:
-    """Each step has a process of its own, for its peak memory."""
     classes = max(1, files // _CLASS_SIZE)
-    steps = {"scandir_and_stat": partial(_scandir_and_stat, scratch / "train")}
+    steps: dict[str, Callable[[], object]] = {
+        "scandir_and_stat": partial(_scandir_and_stat, scratch / "train")
+    }
     for name, source in {
         "folders": "train",
         "manifest": "all.csv",
+        "ids": "train/ids.csv",
         "tar_of_tars": "all.tar",
         "tar_of_tars_again": "all.tar",
         "zip": "all.zip",
         "zip_again": "all.zip",
     }.items():
         steps[name] = partial(each_class, scratch / source, scratch / "cache", len)
-    found = {"files": float(classes * _CLASS_SIZE)}
+    return _measured(partial(_make_sources, scratch, classes), steps, classes * _CLASS_SIZE)
+
+
+def _measured(
+    prepare: Callable[[], None], steps: dict[str, Callable[[], object]], files: int
+) -> dict[str, float]:
+    """Each step has a process of its own, for its peak memory."""
+    found = {"files": float(files)}
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        pool.submit(_make_sources, scratch, classes).result()
+        pool.submit(prepare).result()
         for name, work in steps.items():
             seconds, found[f"{name}_peak_mb"] = pool.submit(_alone, work).result()
             found[f"{name}_microseconds_a_file"] = 1e6 * seconds / found["files"]
@@ -136,12 +183,12 @@ def listing(scratch: Path, files: int) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("what", choices=["job", "reading", "listing"])
+    parser.add_argument("what", choices=["job", "reading", "listing", "shards"])
     parser.add_argument("images", type=Path, nargs="?")
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--files", type=int, default=128_000)
     arguments, options = parser.parse_known_args()
-    if arguments.what != "listing" and not arguments.images:
+    if arguments.what in ("job", "reading") and not arguments.images:
         parser.error("name a folder of class folders")
     with tempfile.TemporaryDirectory() as scratch:
         if arguments.what == "job":
@@ -149,7 +196,9 @@ def main() -> None:
         elif arguments.what == "reading":
             found = reading(arguments.images, Path(scratch))
         else:
-            found = listing(Path(scratch), arguments.files)
+            found = (listing if arguments.what == "listing" else shards)(
+                Path(scratch), arguments.files
+            )
     print(json.dumps({name: round(value, 3) for name, value in found.items()}, indent=1))
 
 

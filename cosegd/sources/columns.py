@@ -39,6 +39,7 @@ _NEVER_CLASSES = {
     *("time", "timestamp", "latitude", "longitude", "hash", "md", "sha", "score", "path"),
 }
 _YES, _NO = {"1", "true", "yes", "x"}, {"", "0", "-1", "false", "no"}
+_WHOLE_NUMBER = re.compile(r"-?\d{1,15}\.0+([eE]\+00)?")
 _SAMPLE = 200
 
 Labels = str | tuple[str, ...]  # text, which may yet be a list, or names that are known to be apart
@@ -109,7 +110,11 @@ def class_columns(table: Table, taken: int | None, wanted: str | None) -> ClassC
         named = {n: cells for n, cells in sample.items() if re.search(r"[^\W\d]", "".join(cells))}
         sample = named or sample
     sample = {n: cells for n, cells in sample.items() if len(set(cells)) < max(20, len(cells))}
-    if len(sample) == 1:
+    marks = table.has_header and {"0"} <= {c for cells in sample.values() for c in cells} <= {
+        "0",
+        "1",
+    }
+    if len(sample) == 1 and not marks:  # in a column such as `has_cactus`, 0 is no class
         return ClassColumns(tuple(sample), guessed=True)
     fault = UsageError if sample else NoClasses
     raise fault(f"{_columns(table)}; which holds the classes? Name it with --label-column")
@@ -157,7 +162,7 @@ def text_of(cell: Any) -> str:
     if cell is None or cell != cell:
         return ""
     text = str(cell).strip()
-    return text[:-2] if text.endswith(".0") and text[:-2].lstrip("-").isdecimal() else text
+    return str(int(float(text))) if _WHOLE_NUMBER.fullmatch(text) else text
 
 
 def labels_in(cell: Any) -> Labels:

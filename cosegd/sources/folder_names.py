@@ -82,6 +82,12 @@ def is_numbered_part(name: str) -> bool:
     return numbered and (is_generic(name) or not _PARTS.isdisjoint(words_of(name)))
 
 
+def is_shard_name(stem: str) -> bool:
+    """An archive's: '000012' or 'part-3', but not 'train2017', which may be all of a split."""
+    padded = re.search(r"(?<!\d)00\d+$", stem) is not None
+    return padded or (is_numbered_part(stem) and not is_generic(stem))
+
+
 def is_session(name: str, parent: str) -> bool:
     """A date, a camera's folder, 'cam2' or, in 'fox', 'fox-3': one occasion of one class."""
     words = words_of(name)

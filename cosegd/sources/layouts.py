@@ -15,6 +15,7 @@ from cosegd.sources.folder_names import (
     is_numbered_part,
     is_only_masks,
     is_session,
+    is_shard_name,
     says_images,
     split_of,
     splits_among,
@@ -45,6 +46,7 @@ def find_layout(top: Place, options: SourceOptions) -> Layout:
         if place.damage and place.damage not in layout.faults:
             layout.faults.append(place.damage)
         place = _read_or_enter(place, layout, options)
+    top.forget()
     return layout
 
 
@@ -134,7 +136,7 @@ def _is_packaging(held: _Places) -> bool:
     if all(name in splits or is_generic(name) for name in held):
         return True
     patterns = {re.sub(r"\d+", "#", name) for name in held}
-    padded = (is_archive(p.location) and re.search(r"(?<!\d)00\d+$", p.name) for p in held.values())
+    padded = (is_archive(p.location) and is_shard_name(p.name) for p in held.values())
     return len(held) > len(patterns) == 1 and (any(padded) or all(map(is_numbered_part, held)))
 
 
@@ -182,6 +184,11 @@ def _enter(place: Place, only: Place, layout: Layout) -> Place:
 def _check_one_class(place: Place, layout: Layout) -> None:
     """A folder of images and nothing else. If the user named it, it is a class."""
     imagenet.check_sorted(place)
+    if is_archive(place.location) and is_shard_name(place.name) and not is_wnid(place.name):
+        raise UsageError(
+            f"{place.location} is named like a part of a data set, and tells no classes; name a "
+            f"label file as the source, or give --class-level {place.depth} if it is a class"
+        )
     if not is_generic(place.name):
         return
     families = survey.name_families(place)

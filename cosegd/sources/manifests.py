@@ -92,6 +92,8 @@ def read_manifest(table: Table, options: SourceOptions, default: str | None = No
                     f"{table.unit} {first}? Spell them alike, or give one another name"
                 )
             manifest.rows.setdefault(label, []).extend(paths)
+    if chosen.guessed and table.has_header:
+        manifest.notes.append(f"the classes are taken from the column {header} of {table.name}")
     if table.skipped:
         manifest.notes.append(
             f"{table.name} begins with {counted(len(table.skipped), 'row')} taken for a title or "

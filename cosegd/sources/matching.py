@@ -47,13 +47,13 @@ def _one_image_a_row(by_folder: dict[str, dict[str, Entry]], table: str) -> dict
     if len(by_folder) == 1:
         return next(iter(by_folder.values()))
     split = split_in(table.replace("\\", "/").rpartition("/")[2])
-    folders = list(by_folder)
+    folders, matched = list(by_folder), len(set().union(*by_folder.values()))
     for keeps in (
         lambda folder: True,
         lambda folder: not mentions_masks(folder),
         lambda folder: folder == "",
         lambda folder: split is not None and split_in(folder) == split,
-        lambda folder: len(by_folder[folder]) == max(map(len, by_folder.values())),
+        lambda folder: len(by_folder[folder]) == matched,
     ):
         folders = list(filter(keeps, folders)) or folders
         found = {row: entry for folder in folders for row, entry in by_folder[folder].items()}

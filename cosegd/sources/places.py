@@ -29,6 +29,12 @@ class Place:
             yield self.above
             yield from self.above.parents()
 
+    def forget(self) -> None:
+        """Free what was seen here and below, which may be every image of a large data set."""
+        for place in self.__dict__.pop("inner", {}).values():
+            place.forget()
+        self.__dict__.pop("contents", None)
+
     @property
     def depth(self) -> int:
         return sum(1 for _ in self.parents())

@@ -16,7 +16,7 @@ from cosegd.sources import columns, locations, parquet, urls, webdataset
 from cosegd.sources.archive_index import ArchiveIndex, IndexCache, index_by_class, safe_parts
 from cosegd.sources.archives import archive_window, extent, member_entry
 from cosegd.sources.class_lists import names_for_numbers
-from cosegd.sources.folder_names import is_generic, is_numbered_part, split_in
+from cosegd.sources.folder_names import is_generic, is_numbered_part, is_shard_name, split_in
 from cosegd.sources.folders import REQUESTS_AT_ONCE
 from cosegd.sources.layout import Layout, first_few
 from cosegd.sources.listing import Listing
@@ -90,12 +90,13 @@ def _is_webdataset(shard: Shard, count: int, options: SourceOptions) -> bool:
             labelled, kinds, at_top = webdataset.first_samples(file, options.label_column)
     except IncompleteClass:  # reported when it is read as an archive
         return False
-    numbered = is_numbered_part(shard.stem) or re.search(r"(?<!\d)00\d+$", shard.stem) is not None
+    numbered = is_numbered_part(shard.stem) or is_shard_name(shard.stem)
     if kinds and not labelled and (options.label_column or (numbered and at_top)):
         found = ", ".join(sorted(kind.removeprefix("json:") for kind in kinds))
         raise UsageError(
             f"{shard.title} is a WebDataset shard, and its samples have {found}; which holds the "
-            "classes? Name it with --label-column, or give --class-level 0 if all is one class"
+            "classes? Name it with --label-column, or give the --class-level of the classes: "
+            "0 if the source is one, and 1 if each tar in it is"
         )
     unnamed = (
         numbered or options.label_column or (at_top and (count == 1 or is_generic(shard.stem)))

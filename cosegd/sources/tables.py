@@ -201,7 +201,12 @@ def _by_data(tops: dict[str, _Top], columns: Sequence[Column], telling: Column) 
     start = next(n for n, (_, cells) in enumerate(top) if any(map(telling.fits, cells)))
     while start and len(above := top[start - 1][1]) == width and not values.isdisjoint(above[1:]):
         start -= 1  # it has one of the classes, and a path of another kind
-    if start and len(header := top[start - 1][1]) >= width and separator != " ":
+    if (
+        start
+        and len(header := top[start - 1][1]) >= width
+        and _width(header) > 1
+        and separator != " "
+    ):
         known = any(_names(header, column) for column in columns)
         skipped = () if known else tuple(line for line, _ in top[:start])
         return _Shape(separator, top[start][0], len(header), header, skipped)

@@ -130,7 +130,7 @@ def test_a_flat_table_lists_images_that_have_no_class(tmp_path, table):
 def test_rows_without_a_header_are_all_read(tmp_path):
     write(
         tmp_path,
-        {"a.txt": "1.jpg red fox\n2.jpg red fox\n3.jpg elk\n", "b.csv": "Bild,Art\n1.jpg,elk\n"},
+        {"a.txt": "1.jpg red fox\n2.jpg red fox\n3.jpg elk\n", "b.csv": "Survey,\n1.jpg,elk\n"},
     )
     assert manifest(tmp_path / "a.txt").rows == {"red fox": ["1.jpg", "2.jpg"], "elk": ["3.jpg"]}
     assert "1 row taken for a title or header" in manifest(tmp_path / "b.csv").notes[0]

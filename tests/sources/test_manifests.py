@@ -53,6 +53,7 @@ def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, form):
         ("a 1.jpg\nb 2.jpg\n", "which holds the classes"),
         ("1 cat/a.jpg\n2 cat/b.jpg\n", "which holds the classes"),
         ("", "is empty"),
+        ("id,has_cactus\na.jpg,0\nb.jpg,1\n", "columns id, has_cactus"),
         ("a.jpg,fox,blurry\nb.jpg,\nc.jpg,fox\nd.jpg,badger\n", "line 1: more cells"),
         ("a.jpg fox 2 3\nc.jpg fox\nd.jpg badger\n", "line 1: more cells"),
         ("a.jpg,fox\n" + CLEAN, "line 1: a row above the header"),

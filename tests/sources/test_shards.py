@@ -217,6 +217,13 @@ def test_shards_without_classes_are_never_taken_for_classes(tmp_path):
     assert contents(tmp_path, options=SourceOptions(label_column="sort")) == CLASSES
 
 
+def test_a_bare_shard_is_no_class_unless_the_user_says_so(tmp_path):
+    file = write(tmp_path, {"shard-01.tar": tar({"1.jpg": b"x"})}) / "shard-01.tar"
+    with pytest.raises(UsageError, match="--class-level 0 if it is a class"):
+        classes_of(file)
+    assert classes_of(file, class_level=0) == {"shard-01": ["1.jpg"]}
+
+
 def test_keys_may_repeat_and_a_samples_mask_is_no_image(tmp_path):
     sample = {"./0.jpg": b"x", "./0.mask.png": b"mask", "./0.cls": b"cat"}
     write(tmp_path, {"a.tar": tar(sample), "b.tar": tar(sample | {"./0.jpg": b"y"})})
