@@ -1,33 +1,35 @@
 """A store's results against ground truth."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from os import PathLike
 from pathlib import Path
-from statistics import fmean
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from tqdm import tqdm
 
 from cosegd.errors import CosegdError
-from cosegd.evaluation import metrics
+from cosegd.evaluation import Objects, Scores, Values
+from cosegd.evaluation.objects import ClassScorer, class_means
 from cosegd.evaluation.region_metrics import Partition, RegionScores, region_scores
-from cosegd.evaluation.truth.boxes import read_xml
-from cosegd.evaluation.truth.catalogue import Subject, Truth, find_truths, match
-from cosegd.evaluation.truth.masks import ObjectValues, read_mask
+from cosegd.evaluation.truth.catalogue import Catalogue, Truth, find_truths
+from cosegd.evaluation.truth.choices import choices
+from cosegd.evaluation.truth.matching import Subject, match
+from cosegd.evaluation.truth.of_class import ClassTruth, Matches, by_class, legend_finder
 from cosegd.evaluation.truth.segmentations import read_segmentations
+from cosegd.evaluation.truth.vocabularies import listed
 from cosegd.export.sources import source_folders
 from cosegd.results.result import Result
 from cosegd.results.selection import Selection, refusals
 from cosegd.results.view import resolve
+from cosegd.text import counted
 
-Objects = ObjectValues | Mapping[str, Collection[int]]
-Matches = dict[str, dict[tuple[str, str], Truth]]  # by kind of truth, then by class and path
-
-MASK_MEASURES = ("jaccard", "accuracy", "corloc", "box_overlap")
-_NEEDED = {"masks": ("mask", "boxes"), "regions": ("regions",)}
-_WORDS = {"masks": "masks, XML boxes or LOC_val_solution.csv", "regions": ".mat or .seg files"}
+_NEEDED = {"masks": ("mask", "instances", "coco", "boxes"), "regions": ("regions",)}
+_WORDS = {
+    "masks": "images of masks, COCO's JSON, XML boxes or LOC_val_solution.csv",
+    "regions": ".mat or .seg files",
+}
 _EXAMPLES = 5
 
 
@@ -36,20 +38,25 @@ def evaluate(
     truth: str | PathLike[str],
     *,
     objects: Objects = None,
+    ignore: Values | None = None,
     guess: bool = False,
     progress: bool = True,
-) -> dict[str, Any]:
+) -> Scores:
     """The object that `cosegd evaluate --json` prints."""
     index, view, place = selection.store, selection.view, Path(truth).expanduser()
-    if not selection:
-        raise CosegdError(f"the store {index.folder} has no results to score: see `cosegd status`")
-    found = find_truths(place, source_folders(index))
-    truths = {kind: found[kind] for kind in _NEEDED[view.kind] if found[kind]}
-    if not truths:
-        raise CosegdError(f"{place} holds no truth for {view.kind}: that is {_WORDS[view.kind]}")
-
     # Matched against the whole store, so that a filter never hands a truth to another image.
     whole = Selection(index, resolve(index, view.run, view.kind) if selection.filters else view, {})
+    if not whole:
+        raise CosegdError(f"the store {index.folder} has no results to score: see `cosegd status`")
+    if not selection:
+        raise CosegdError("no image passes the filters, so there is nothing to score")
+    found = find_truths(place, source_folders(index))
+    truths = {kind: found.truths[kind] for kind in _NEEDED[view.kind] if found.truths[kind]}
+    if not truths:
+        raise CosegdError(
+            f"{place} holds no truth for {view.kind}: that is {_WORDS[view.kind]}. {_seen(found)}"
+        )
+
     labels = [snapshot.label for snapshot in whole.view.snapshots if view.kind == "masks"]
     matches = {kind: match(some, _subjects(whole), labels) for kind, some in truths.items()}
     refused = {(each.label, each.path) for each in refusals(index, whole.view)}
@@ -61,23 +68,15 @@ def evaluate(
     if view.kind == "regions":
         scores = _score_regions(results, matches["regions"], lacking)
     else:
-        rows: dict[str, list[dict[str, float]]] = defaultdict(list)
-        for result in results:
-            if row := _score_mask(result, matches, objects, guess):
-                rows[result.label].append(row)
-            else:
-                lacking.add(result)
-        if rows and selection.is_whole_classes:
-            for label, row in _score_refused(selection, matches, objects):
-                rows[label].append(row)
-        scores = _class_means(rows)
+        scorers = _scorers(whole, matches, place, objects, ignore)
+        scores = _score_masks(selection, results, scorers, guess, lacking)
     if not scores:
         example = next(iter(truths.values()))[0]
         raise CosegdError(
             f"no truth in {place} fits an image: {lacking.examples[0]} is an image, and "
-            f"{_title(example)} a truth"
+            f"{example} a truth. {_seen(found)}"
         )
-    return {
+    summary = {
         "kind": view.kind,
         "results": str(view),
         **scores,
@@ -85,9 +84,10 @@ def evaluate(
         "truths_without_mask": len(unused),
         "examples": {
             "images_without_truth": lacking.examples,
-            "truths_without_mask": [_title(truth) for truth in unused[:_EXAMPLES]],
+            "truths_without_mask": [str(truth) for truth in unused[:_EXAMPLES]],
         },
     }
+    return cast(Scores, summary)
 
 
 class _Lacking:
@@ -101,8 +101,9 @@ class _Lacking:
             self.examples.append(f"{result.label}/{result.path}")
 
 
-def _title(truth: Truth) -> str:
-    return f"{truth.row} in {truth.files[0]}" if truth.row else str(truth.files[0])
+def _seen(found: Catalogue) -> str:
+    kinds = listed([f"{count:,} {what}" for what, count in found.files.most_common()])
+    return f"Passed over {counted(found.files.total(), 'file')}" + (kinds and f": {kinds}")
 
 
 def _subjects(whole: Selection) -> Iterator[Subject]:
@@ -110,69 +111,40 @@ def _subjects(whole: Selection) -> Iterator[Subject]:
     yield from (Subject(r.label, r.path, None) for r in refusals(whole.store, whole.view))
 
 
-def _against_mask(
-    mask: np.ndarray | None, file: Path, label: str, objects: Objects
-) -> dict[str, float]:
-    values = objects.get(label) if isinstance(objects, Mapping) else objects
-    true, scored = read_mask(file, label, values)
-    mask = np.zeros_like(true) if mask is None else mask
-    if mask.shape != true.shape:
-        sizes = (f"{width}x{height}" for height, width in (true.shape, mask.shape))
-        turned = " upright, after its EXIF orientation" if mask.shape == true.shape[::-1] else ""
-        raise CosegdError(
-            "the truth mask {} is {}, and its image {}{}".format(file, *sizes, turned)
-        )
-    if scored is not None:
-        mask, true = mask[scored], true[scored]
-    return {"jaccard": metrics.jaccard(mask, true), "accuracy": metrics.pixel_accuracy(mask, true)}
-
-
-def _score_mask(
-    result: Result, matches: Matches, objects: Objects, guess: bool
-) -> dict[str, float]:
-    key = result.label, result.path
-    row: dict[str, float] = {}
-    if truth := matches.get("mask", {}).get(key):
-        row |= _against_mask(result.shown(guess), truth.files[0], result.label, objects)
-    if truth := matches.get("boxes", {}).get(key):
-        annotation = truth.annotation or read_xml(truth.files[0])
-        if boxes := annotation.boxes(result.label, result.width, result.height, result.orientation):
-            overlap = metrics.best_box_overlap(result.shown(guess), boxes)
-            row |= {"corloc": overlap >= metrics.CORLOC_OVERLAP, "box_overlap": overlap}
-    return row
-
-
-def _score_refused(
-    selection: Selection, matches: Matches, objects: Objects
-) -> Iterator[tuple[str, dict[str, float]]]:
-    """As empty masks, so that refusing a hard image never raises a score."""
-    for label, path, _ in refusals(selection.store, selection.view):
-        row: dict[str, float] = {}
-        if truth := matches.get("mask", {}).get((label, path)):
-            row |= _against_mask(None, truth.files[0], label, objects)
-        if (label, path) in matches.get("boxes", {}):
-            row |= {"corloc": 0.0, "box_overlap": 0.0}
-        if row:
-            yield label, row
-
-
-def _means(rows: Collection[Mapping[str, float]], scale: int = 1) -> dict[str, float]:
-    values = {name: [row[name] for row in rows if name in row] for name in MASK_MEASURES}
-    return {name: scale * fmean(found) for name, found in values.items() if found}
-
-
-def _class_means(rows: Mapping[str, list[dict[str, float]]]) -> dict[str, Any]:
-    if not rows:
-        return {}
-    classes = {label: _means(rows[label], 100) for label in sorted(rows)}
+def _scorers(
+    whole: Selection, matches: Matches, place: Path, objects: Objects, ignore: Values | None
+) -> dict[str, ClassScorer]:
+    words = {snapshot.label: snapshot.words for snapshot in whole.view.snapshots}
+    chosen, truths, legends = (
+        choices(objects, ignore, words),
+        by_class(matches),
+        legend_finder(place),
+    )
     return {
-        **_rounded(_means(classes.values()), 2),
-        "images": sum(map(len, rows.values())),
-        "classes": {
-            label: {**_rounded(means, 2), "images": len(rows[label])}
-            for label, means in classes.items()
-        },
+        label: ClassScorer(ClassTruth(label, words[label], truths[label], chosen[label], legends))
+        for label in words
     }
+
+
+def _score_masks(
+    selection: Selection,
+    results: Iterable[Result],
+    scorers: Mapping[str, ClassScorer],
+    guess: bool,
+    lacking: _Lacking,
+) -> dict[str, Any]:
+    corrected = 0
+    for result in results:
+        if scorers[result.label].add(result, guess):
+            corrected += result.corrected
+        else:
+            lacking.add(result)
+    if not any(scorer.rows for scorer in scorers.values()):
+        return {}
+    if selection.is_whole_classes:
+        for label, path, _ in refusals(selection.store, selection.view):
+            scorers[label].add_refused(path)
+    return class_means(scorers) | {"corrected": corrected}
 
 
 def _score_regions(
@@ -194,11 +166,7 @@ def _score_regions(
         return {}
 
     def mean(rows: list[RegionScores]) -> dict[str, float]:
-        return _rounded(RegionScores(*np.mean(rows, axis=0).tolist())._asdict(), 4)
+        return RegionScores(*np.mean(rows, axis=0).round(4).tolist())._asdict()
 
     fixed = {str(k): mean(rows) for k, rows in sorted(by_k.items())}
     return {"images": len(best), "best_k_per_image": mean(best), "fixed_k": fixed}
-
-
-def _rounded(scores: Mapping[str, float], digits: int) -> dict[str, float]:
-    return {name: round(value, digits) for name, value in scores.items()}

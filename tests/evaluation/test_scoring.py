@@ -46,6 +46,18 @@ def test_truth_that_does_not_fit_is_one_clear_line(store, tmp_path, command):
         cosegd.evaluate(store, truth)
 
 
+def test_no_truth_names_what_was_passed_over(store, tmp_path):
+    (tmp_path / "a.npy").touch(), (tmp_path / "b.NPY").touch()
+    with pytest.raises(CosegdError, match=r"5 among the store's own images, 2 \.npy"):
+        cosegd.evaluate(store, tmp_path)
+
+
+def test_an_image_that_is_rightly_absent_lowers_no_score(store, tmp_path):
+    masks = {"cat/a.png": block(4, 6, 20, 18), "cat/deep/c.png": block(0, 0, 0, 0)}
+    scores = cosegd.evaluate(store, write_truth(tmp_path / "truth", masks))
+    assert (scores["jaccard"], scores["accuracy"], scores["images"]) == (100, 100, 2)
+
+
 def test_an_unmatched_row_is_named_as_its_table_spells_it(store, tmp_path):
     table = tmp_path / "boxes.csv"
     table.write_text("ImageId,PredictionString\nILSVRC2012_val_7,n02105412 3 13 34 29\n")

@@ -5,77 +5,10 @@ from scipy import io
 
 from cosegd.errors import CosegdError
 from cosegd.evaluation.truth.boxes import Annotation, read_solution, read_xml
-from cosegd.evaluation.truth.catalogue import Subject, find_truths, match
-from cosegd.evaluation.truth.masks import read_mask
+from cosegd.evaluation.truth.catalogue import find_truths
+from cosegd.evaluation.truth.matching import Subject, match
 from cosegd.evaluation.truth.segmentations import read_segmentations
-from cosegd.evaluation.truth.vocabularies import colour_of
 from tests.results.stores import block
-
-OBJECT, OTHER, RIM = block(8, 8, 24, 16), block(0, 0, 4, 4), block(8, 16, 24, 17)
-VOC_PALETTE = [channel for index in range(256) for channel in colour_of(index)]
-
-
-def paletted(indices, palette=VOC_PALETTE):
-    image = Image.fromarray(indices.astype(np.uint8))
-    image.putpalette(palette)
-    return image
-
-
-def painted(inside, outside=0, other=None):
-    rgb = np.full((*OBJECT.shape, np.size(inside)), outside, np.uint8)
-    rgb[OBJECT], rgb[OTHER] = inside, outside if other is None else other
-    return Image.fromarray(rgb.squeeze())
-
-
-MASKS = {
-    "bits.png": Image.fromarray(OBJECT),
-    "ones.png": painted(1),
-    "grey.bmp": painted(255),
-    "grey.gif": painted(255),
-    "lossy.jpg": painted((255, 255, 255)),
-    "deep.tif": Image.fromarray(OBJECT * np.uint16(65535)),
-    "white.png": painted((255, 255, 255)),
-    "white.bmp": painted((255, 255, 255)),
-    "red.png": painted((255, 0, 0)),
-    "red.bmp": painted((128, 0, 0)),
-    "alpha.png": painted((0, 0, 0, 255), (9, 9, 9, 0)),
-    "opaque.png": painted((255, 255, 255, 255), (0, 0, 0, 255)),
-    "soft.png": Image.fromarray(np.where(OBJECT, 255, np.arange(32) * 2).astype(np.uint8)),
-    "white-first.png": paletted(~OBJECT, [255, 255, 255, 0, 0, 0]),
-    "blue-first.png": paletted(~OBJECT, [9, 9, 200, 0, 0, 0]),
-    "no-palette.png": paletted(OBJECT, [0] * 768),
-    "one-index.png": paletted(OBJECT),
-    "voc.png": paletted(OBJECT * 8 + OTHER * 15),
-    "voc-grey.png": painted(8, other=15),
-    "voc-rgb.png": painted((64, 0, 0), other=(192, 128, 128)),
-    "15_1_s_GT.bmp": painted((0, 192, 128), (0, 128, 0), (0, 0, 0)),
-    "15_2_s_GT.bmp": painted((0, 192, 128), (0, 128, 0), (64, 0, 0)),  # VOC's cat is a mountain
-    "msrc.png": painted((0, 192, 128), (128, 64, 128)),
-}
-
-
-@pytest.mark.parametrize("name", MASKS)
-def test_every_form_gives_the_same_mask(tmp_path, name):
-    MASKS[name].save(tmp_path / name)
-    inside, scored = read_mask(tmp_path / name, "Cats")
-    assert np.array_equal(inside, OBJECT)
-    assert scored is None
-
-
-def test_vocs_outline_is_not_scored_and_another_class_is_no_object(tmp_path):
-    paletted(OBJECT * 14 + RIM * 255).save(tmp_path / "a.png")
-    inside, scored = read_mask(tmp_path / "a.png", "mbike")
-    assert np.array_equal(inside, OBJECT)
-    assert np.array_equal(scored, ~RIM)
-    assert not read_mask(tmp_path / "a.png", "cat").inside.any()
-
-
-def test_several_values_are_never_guessed(tmp_path):
-    paletted(OBJECT * 1 + OTHER * 2).save(file := tmp_path / "a.png")
-    with pytest.raises(CosegdError, match=r"a\.png holds the values 1, 2.*--object"):
-        read_mask(file, "wren")
-    assert np.array_equal(read_mask(file, "wren", [2]).inside, OTHER)
-    assert np.array_equal(read_mask(file, "wren", "any").inside, OBJECT | OTHER)
 
 
 def xml(objects, size=(100, 50)):
@@ -167,7 +100,7 @@ def matched(root, truths, images):
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).touch()
     subjects = [Subject(*image.split("/", 1), hash=image) for image in images.split()]
-    found = match(find_truths(root)["mask"], subjects, {s.label for s in subjects})
+    found = match(find_truths(root).truths["mask"], subjects, {s.label for s in subjects})
     files = (
         found[s[:2]].files[0].relative_to(root).as_posix() if s[:2] in found else "-"
         for s in subjects
@@ -187,6 +120,8 @@ def matched(root, truths, images):
         ("cat/x/1.png cat/1.png", "cat/x/1.jpg cat/1.jpg", "cat/x/1.png cat/1.png"),
         ("x/1.png y/1.png", "all/x/1.jpg all/y/1.jpg", "x/1.png y/1.png"),
         ("a/cat/1.png b/2.png", "cat/1.jpg cat/2.jpg", "a/cat/1.png b/2.png"),
+        ("images/a.png annotations/a.png", "cat/a.png", "annotations/a.png"),
+        ("masks/cat/a.png instances/cat/a.png", "cat/a.jpg", "masks/cat/a.png"),
         ("1.jpg", "horse/1.jpg", "1.jpg"),
     ],
 )

@@ -24,6 +24,7 @@ _SIDES = ("xmin", "ymin", "xmax", "ymax")
 class Annotation:
     objects: tuple[tuple[str, Box], ...]
     size: tuple[float, float] | None = None  # the width and height that the boxes were drawn at
+    only_named: bool = False  # it lists every class, so boxes of other names are of other things
 
     def boxes(self, label: str, width: int, height: int, orientation: int = 1) -> list[Box]:
         """The boxes of the class `label`, on the upright image."""
@@ -47,7 +48,8 @@ class Annotation:
         named = [(canonical(name), box) for name, box in self.objects]
         if is_wnid(wanted):  # some of ImageNet's files have a word in place of the wnid
             return [box for name, box in named if name == wanted or not is_wnid(name)]
-        if own := [box for name, box in named if name == wanted]:
+        own = [box for name, box in named if name == wanted]
+        if own or self.only_named:
             return own
         return [box for name, box in named if not (wanted in VOC and name in VOC)]
 

@@ -1,31 +1,31 @@
-"""What a folder of ground truth holds, and which image each truth is of."""
+"""What a folder of ground truth holds."""
 
-import operator
 import os
-import posixpath
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import takewhile
-from pathlib import Path
-from typing import NamedTuple
+from pathlib import Path, PureWindowsPath
 
 from cosegd.errors import CosegdError, UsageError
 from cosegd.evaluation.truth.boxes import Annotation, read_solution
+from cosegd.evaluation.truth.coco import CocoImage, read_coco
+from cosegd.markers import EXPORT_LIST
 from cosegd.sources.names import is_hidden
 
 _KINDS = {
-    **dict.fromkeys((".png", ".bmp", ".gif", ".tif", ".tiff"), "mask"),
-    **dict.fromkeys((".jpg", ".jpeg"), "jpeg"),
+    **dict.fromkeys((".png", ".bmp", ".gif", ".tif", ".tiff", ".pgm", ".pbm"), "mask"),
+    **dict.fromkeys((".jpg", ".jpeg"), "photo"),
     **dict.fromkeys((".csv", ".tsv", ".txt"), "table"),
+    ".json": "json",
     ".xml": "boxes",
     ".mat": "regions",
     ".seg": "seg",
 }
-_MARK = re.compile(r"[-_.](gt|mask|seg|label)\Z")  # as in MSRC's 1_1_s_GT.bmp
+_OF_INSTANCES = re.compile(r"segmentation_?object|instances?([-_ ]?(masks?|maps?|ids))?")
+_OF_PHOTOS = ("images", "jpegimages")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,39 +34,53 @@ class Truth:
     folders: tuple[str, ...]  # folded, from the truth folder's own name down
     files: tuple[Path, ...]  # several only for .seg, which has a file for each annotator
     annotation: Annotation | None = None  # for a row of a table
-    row: str = ""  # that row's name, as it is spelt there
+    row: str = ""  # the name of that row or of a COCO image, as it is spelt there
+    coco: CocoImage | None = None
+
+    def __str__(self) -> str:
+        return f"{self.row} in {self.files[0]}" if self.row else str(self.files[0])
 
 
-class Subject(NamedTuple):
-    """An image that may have a truth."""
-
-    label: str
-    path: str
-    hash: str | None  # None if it was refused
+@dataclass(frozen=True)
+class Catalogue:
+    truths: dict[str, list[Truth]]  # of "mask", "instances", "coco", "boxes" and "regions"
+    files: Counter[str]  # all that were seen, by what they are
 
 
-def _fold(name: str) -> str:
+def fold(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def find_truths(place: Path, photo_folders: Collection[Path] = ()) -> dict[str, list[Truth]]:
-    """Those of each kind: "mask", "boxes" and "regions". Images in `photo_folders` are no masks."""
+def find_truths(place: Path, photo_folders: Collection[Path] = ()) -> Catalogue:
+    """Images in `photo_folders` are no masks."""
     if not place.exists():
         raise UsageError(f"the truth {place} does not exist")
     # A folder of masks may lie inside a source, if it is named itself.
     photos = set(photo_folders).difference(place.resolve().parents)
+    numbered = _is_export_of_instances(place)
     found: dict[str, list[Truth]] = defaultdict(list)
+    seen: Counter[str] = Counter()
     for folders, real, files in _walk(place):
         among_photos = not photos.isdisjoint((real, *real.parents))
+        masks = "instances" if numbered or any(map(_OF_INSTANCES.fullmatch, folders)) else "mask"
+        if any(name in _OF_PHOTOS for name in folders[1:]):
+            masks = "photo"
         for file in files:
-            kind = _KINDS.get(file.suffix.lower())
-            if kind and not (among_photos and kind in ("mask", "jpeg")):
-                found[kind].append(Truth(_fold(file.stem), folders, (file,)))
+            kind = _KINDS.get(file.suffix.lower(), "other")
+            if among_photos and kind in ("mask", "photo"):
+                seen["among the store's own images"] += 1
+                continue
+            seen[file.suffix.lower() or "with no extension"] += 1
+            if kind != "other":
+                truth = Truth(fold(file.stem), folders, (file,))
+                found[masks if kind == "mask" else kind].append(truth)
 
+    for truth in _coco_images([truth.files[0] for truth in found["json"]]):
+        found["coco" if truth.coco else "boxes"].append(truth)
     known = {truth.name for truth in found["boxes"]}
     for table in found["table"]:
         for image, annotation in _rows(table.files[0], named=table.files[0] == place).items():
-            if (name := _fold(image)) not in known:
+            if (name := fold(image)) not in known:
                 known.add(name)
                 found["boxes"].append(Truth(name, (), table.files, annotation, image))
     annotators = defaultdict(list)
@@ -74,9 +88,25 @@ def find_truths(place: Path, photo_folders: Collection[Path] = ()) -> dict[str, 
         annotators[truth.name].append(truth.files[0])
     for name in annotators.keys() - {truth.name for truth in found["regions"]}:
         found["regions"].append(Truth(name, (), tuple(annotators[name])))
-    truths = {kind: found[kind] for kind in ("mask", "boxes", "regions")}
+    truths = {kind: found[kind] for kind in ("mask", "instances", "coco", "boxes", "regions")}
     # JPEGs are nearly always the photographs, so they are masks only where nothing else is truth.
-    return truths if any(truths.values()) else truths | {"mask": found["jpeg"]}
+    return Catalogue(truths if any(truths.values()) else truths | {"mask": found["photo"]}, seen)
+
+
+def _is_export_of_instances(place: Path) -> bool:
+    with suppress(OSError), open(place / EXPORT_LIST, "rb") as lines:
+        return b'"format": "instances"' in lines.readline()
+    return False
+
+
+def _coco_images(files: list[Path]) -> Iterator[Truth]:
+    """COCO's own folder also has captions, key points and stuff, for the same images."""
+    for file in [file for file in files if "instances" in file.name.lower()] or files:
+        for image in read_coco(file):
+            path = PureWindowsPath(image.file_name)  # takes either kind of slash
+            boxes = image.boxes()
+            name, folders = fold(path.stem), tuple(map(fold, path.parent.parts))
+            yield Truth(name, folders, (file,), boxes, image.file_name, None if boxes else image)
 
 
 def _walk(place: Path) -> Iterator[tuple[tuple[str, ...], Path, list[Path]]]:
@@ -92,7 +122,7 @@ def _walk(place: Path) -> Iterator[tuple[tuple[str, ...], Path, list[Path]]]:
         if real not in above:
             names = top.name, *parent.relative_to(top).parts
             shown = [parent / name for name in sorted(files) if not is_hidden(name)]
-            yield tuple(map(_fold, names)), real, shown
+            yield tuple(map(fold, names)), real, shown
 
 
 def _top_down(top: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
@@ -112,94 +142,3 @@ def _rows(file: Path, *, named: bool) -> dict[str, Annotation]:
         with suppress(UsageError):
             return read_solution(file)
     return {}
-
-
-def match(
-    truths: Collection[Truth], subjects: Iterable[Subject], labels: Collection[str]
-) -> dict[tuple[str, str], Truth]:
-    """Each image's truth, by class and path. Names must agree, and folders settle ties.
-
-    A folder that is named after one of `labels`, or stands beside one that is, holds one class.
-    """
-    by_name = defaultdict(list)
-    for truth in truths:
-        by_name[truth.name].append(truth)
-        if _MARK.search(truth.name):
-            by_name[_MARK.sub("", truth.name)].append(truth)
-    folded = set(map(_fold, labels))
-    above_classes = {
-        folders[:depth]
-        for folders in {truth.folders for truth in truths}
-        for depth, name in enumerate(folders)
-        if name in folded
-    }
-    places = {
-        name: _by_place(found, above_classes) for name, found in by_name.items() if len(found) > 1
-    }
-    claims: dict[Truth, list[tuple[tuple[int, ...], Subject]]] = defaultdict(list)
-    for subject in subjects:
-        *folders, file = _fold(subject.path).split("/")
-        label = _fold(subject.label)
-        ranked = []
-        for name in {file, posixpath.splitext(file)[0]} & by_name.keys():
-            place = places.get(name) or _by_place(by_name[name], above_classes)
-            for truth, below in (*place.get(label, ()), *place.get(None, ())):
-                if (rank := _rank(truth, below, folders)) is not None:
-                    ranked.append(((*rank, name == file, name == truth.name), truth))
-        if ranked:
-            best = max(rank for rank, _ in ranked)
-            first, *others = (truth for rank, truth in ranked if rank == best)
-            if others:
-                raise CosegdError(
-                    f"both {first.files[0]} and {others[0].files[0]} may be the truth of "
-                    f"{subject.label}/{subject.path}: give a folder that holds only one"
-                )
-            claims[first].append((best, subject))
-    return {
-        (subject.label, subject.path): truth
-        for truth, rivals in claims.items()
-        for subject in _winners(truth, rivals)
-    }
-
-
-_Placed = dict[str | None, list[tuple[Truth, tuple[str, ...] | None]]]
-
-
-def _by_place(truths: list[Truth], above_classes: set[tuple[str, ...]]) -> _Placed:
-    """By class folder, each with the folders below that. Under None, those in no class folder."""
-    placed: _Placed = {}
-    for truth in truths:
-        depths = [d for d in range(len(truth.folders)) if truth.folders[:d] in above_classes]
-        for depth in depths:
-            placed.setdefault(truth.folders[depth], []).append((truth, truth.folders[depth + 1 :]))
-        if not depths:
-            placed.setdefault(None, []).append((truth, None))
-    return placed
-
-
-def _rank(
-    truth: Truth, below: tuple[str, ...] | None, folders: list[str]
-) -> tuple[int, ...] | None:
-    """Higher is likelier, and None is impossible."""
-    theirs = truth.folders if below is None else below
-    shared = sum(takewhile(bool, map(operator.eq, reversed(theirs), reversed(folders))))
-    if below is None:
-        return False, shared, shared == len(folders)
-    if shared < min(len(theirs), len(folders)):
-        return None
-    return True, shared, len(theirs) == len(folders)
-
-
-def _winners(truth: Truth, rivals: list[tuple[tuple[int, ...], Subject]]) -> list[Subject]:
-    """One photo in two classes shares a truth, but two photos cannot."""
-    best = max(rank for rank, _ in rivals)
-    leaders = [subject for rank, subject in rivals if rank == best]
-    photos = {subject.hash: subject for subject in leaders if subject.hash}
-    if len(photos) > 1:
-        first, second, *_ = (f"{subject.label}/{subject.path}" for subject in photos.values())
-        raise CosegdError(
-            f"{truth.files[0]} may be the truth of {first} or of {second}: lay the truth out as "
-            "<class>/<path>, and keep the image's extension where two differ only in that"
-        )
-    copies = [subject for rank, subject in rivals if rank != best and subject.hash in photos]
-    return [subject for subject in leaders if subject.hash or not photos] + copies

@@ -1,19 +1,31 @@
-"""Truth masks: binary, soft, palette, and MSRC's colour-coded labels."""
+"""Which values of a class's truth masks are its object. What is not clear is never guessed."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageOps
 
 from cosegd.errors import CosegdError
-from cosegd.evaluation.truth.vocabularies import INDEX_OF, MSRC, VOC, VOID, canonical, colour_of
+from cosegd.evaluation.truth.choices import Choice, is_meant
+from cosegd.evaluation.truth.legends import Legend
+from cosegd.evaluation.truth.survey import Survey, survey
+from cosegd.evaluation.truth.values import Value, open_mask
+from cosegd.evaluation.truth.vocabularies import (
+    BACKGROUND,
+    FOREGROUND,
+    MSRC,
+    UNSCORED,
+    VOC,
+    VOID,
+    canonical,
+    listed,
+    spellings,
+)
 
-ObjectValues = Collection[int] | Literal["any"] | None
-
-_MOST_LABELS = 16  # more grey levels than this are a soft edge, or JPEG's noise
-_GREY_TOLERANCE = 16  # between channels, in a grey mask that was saved as a colour JPEG
+_MOST = 0.8  # of a class's masks hold its index, if they follow VOC or MSRC
+_EXPLAINED = 0.9  # of the marked pixels have a name in the masks' own label file
 
 
 class TruthMask(NamedTuple):
@@ -21,97 +33,194 @@ class TruthMask(NamedTuple):
     scored: np.ndarray | None = None  # None where every pixel counts
 
 
-def read_mask(file: Path, label: str, object_values: ObjectValues = None) -> TruthMask:
-    """The object of the class `label`. `object_values` settles a file of several values."""
-    try:
-        with Image.open(file) as opened:
-            lossy = opened.format == "JPEG"
-            image = ImageOps.exif_transpose(opened)
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise CosegdError(f"the truth mask {file} cannot be read: {error}") from None
-    if image.mode in ("RGBA", "LA"):
-        opaque = np.asarray(image.getchannel("A")) >= 128
-        if not opaque.all():
-            return TruthMask(opaque)
-    name = canonical(label)
-    like_msrc = file.stem.casefold().endswith("_gt") or file.suffix.lower() == ".bmp"
-    values, coding = _values(image, file, lossy, like_msrc)
-    used = np.unique(values).tolist()
-    if coding == "grey" and (lossy or len(used) > _MOST_LABELS):
-        return TruthMask(values > (127 if lossy else used[-1] / 2))
-    if object_values is not None and object_values != "any" and VOID in object_values:
-        return TruthMask(np.isin(values, list(object_values)))
+@dataclass(frozen=True)
+class Reading:
+    how: str  # in words, for the user to check
+    objects: frozenset[Value]
+    ignored: frozenset[Value] = frozenset()
+    lone_value_is_object: bool = False  # in a file that is black and one other value
 
-    objects = [value for value in used if value]
-    # In grey, 255 is the object unless small indices stand beside it.
-    indexed = coding == "colours" or (coding != "other" and 0 < min(objects, default=0) < 100)
-    void = VOID in objects and indexed
-    scored = values != VOID if void else None
-    objects = objects[:-1] if void else objects
-    if object_values == "any":
-        chosen = objects
-    elif object_values is not None:
-        chosen = list(object_values)
+    def read(self, file: Path) -> TruthMask:
+        mask = open_mask(file)
+        marked = [value for value in mask.pixels if not value.blank]
+        lone = self.lone_value_is_object and len(marked) == 1
+        inside = mask.where(marked if lone else self.objects)
+        if self.ignored.isdisjoint(mask.pixels):
+            return TruthMask(inside)
+        scored = ~mask.where(self.ignored)
+        return TruthMask(inside & scored, scored)
+
+
+def read_mask(file: Path, label: str) -> TruthMask:
+    """The object of the class `label`, by what this one file shows."""
+    return interpret(survey([file]), label).read(file)
+
+
+def interpret(
+    found: Survey,
+    label: str,
+    words: str | None = None,
+    legends: Sequence[Legend] = (),
+    choice: Choice = Choice(),  # noqa: B008
+) -> Reading:
+    """`legends` are the label files near the masks, the nearest first."""
+    legend, names = _legend_of(found, legends)
+
+    def meant(items: Collection[str]) -> frozenset[Value]:
+        return frozenset(v for v in found.values for i in items if is_meant(i, v, names.get(v)))
+
+    ignored = meant(choice.ignored)
+    if choice.named:
+        objects = meant(choice.named)
+        usual = _unscored(found, names) - objects
+        reading = Reading(f"the object is {listed(choice.named)}", objects, usual)
+    elif legend:
+        reading = _by_legend(found, legend, names, label, words, choice.takes_all)
     else:
-        palette = image.mode == "P"
-        chosen = _choose(objects, name, coding, like_msrc=like_msrc, void=void, palette=palette)
-        if not chosen and objects:
-            raise CosegdError(
-                f"the truth mask {file} holds the values {', '.join(map(str, objects[:8]))}, and "
-                f"nothing says which is {label}: name it with --object {label}=VALUE, or take "
-                "them all with --object any"
+        reading = _by_looks(found, label, legends, ignored, choice.takes_all)
+    if choice.ignore is not None:
+        reading = replace(reading, ignored=ignored)
+    if reading.ignored:
+        reading = replace(reading, how=f"{reading.how}; {_spelt(reading.ignored)} is not scored")
+    return reading
+
+
+def named_values(found: Survey, legends: Sequence[Legend]) -> Mapping[Value, str]:
+    return _legend_of(found, legends)[1]
+
+
+def _legend_of(found: Survey, legends: Sequence[Legend]) -> tuple[Legend | None, dict[Value, str]]:
+    """The first that accounts for the masks' values, and its name for each."""
+    marked = [value for value in found.values if not value.blank and value not in found.void]
+    total = sum(found.pixels[value] for value in marked)
+    for legend in legends:
+        if not legend.is_of_masks and (found.is_graded or found.trimap):
+            continue
+        if not legend.is_of_masks and [value.number for value in marked] == [VOID]:
+            continue
+        by_colour = {entry.colour: entry.name for entry in legend.entries}
+        by_index = _indices(legend, found)
+        for names in (
+            {v: by_colour[v.colour] for v in found.values if v.colour in by_colour},
+            {v: by_index[v.number] for v in found.values if v.number in by_index},
+        ):
+            if total and sum(found.pixels[v] for v in marked if v in names) >= _EXPLAINED * total:
+                return legend, names
+    return None, {}
+
+
+def _indices(legend: Legend, found: Survey) -> dict[int, str]:
+    """A plain list counts from its background. With none, it may start at 0 or at 1."""
+    if given := {e.number: e.name for e in legend.entries if e.number is not None}:
+        return given
+    names = [entry.name for entry in legend.entries]
+    plain = [canonical(name) for name in names]
+    for place, name in enumerate(plain[:2]):  # labelme's list begins with __ignore__, at -1
+        if name in BACKGROUND:
+            return dict(enumerate(names, -place if plain[0] == "ignore" else 0))
+    reaches_the_last = len(names) > 1 and len(names) in found.numbers
+    return dict(enumerate(names, 1)) if reaches_the_last or plain == list(VOC) else {}
+
+
+def _unscored(found: Survey, names: Mapping[Value, str]) -> frozenset[Value]:
+    if names:
+        has_background = any(canonical(name) in BACKGROUND for name in names.values())
+        unscored = {value for value, name in names.items() if canonical(name) in UNSCORED}
+        # Where nothing else is called the background, a black "void" is.
+        return found.void.difference(names) | {v for v in unscored if has_background or not v.blank}
+    if found.trimap:
+        return found.having(found.trimap[1])
+    if found.is_graded:  # the band of a matting trimap, or where half of the annotators agree
+        halfway = [n for n in found.numbers if abs(2 * n - found.numbers[-1]) <= 1]
+        return found.having(*halfway) if len(found.numbers) == 3 else frozenset()
+    return found.void
+
+
+def _by_legend(
+    found: Survey,
+    legend: Legend,
+    names: Mapping[Value, str],
+    label: str,
+    words: str | None,
+    takes_all: bool,
+) -> Reading:
+    ignored = _unscored(found, names)
+    things = {
+        value: canonical(name)
+        for value, name in names.items()
+        if canonical(name) not in BACKGROUND | UNSCORED
+    }
+    if takes_all:
+        return Reading(f"the object is every class of {legend.file}", frozenset(things), ignored)
+    for wanted in ({canonical(label)}, spellings(label, words), FOREGROUND):
+        if objects := frozenset(value for value, name in things.items() if name in wanted):
+            return Reading(
+                f"the object is the class's own value in {legend.file}", objects, ignored
             )
-    return TruthMask(np.isin(values, chosen), scored)
+    held = listed([f"{name} ({value})" for value, name in names.items()])
+    raise CosegdError(
+        f"by {legend.file}, the truth masks of {label} hold {held}, and none is {label}: name its "
+        f"value with --object {label}=NAME, or leave the class out with --classes"
+    )
 
 
-def _choose(
-    objects: list[int], name: str, coding: str, *, like_msrc: bool, void: bool, palette: bool
-) -> list[int]:
-    """The values of the class `name`, or none if that is not clear."""
-    msrc = coding == "colours" and not void and set(objects) <= set(MSRC.values())
-    voc = coding != "other" and max(objects, default=0) <= len(VOC)
-    if msrc and like_msrc and name in MSRC and objects != [1]:
-        return [MSRC[name]]
-    if voc and void and coding == "colours" and name in VOC and objects[:1] != [1]:
-        return [VOC[name]]  # also where it is absent; numbered instances would start at 1
-    if len(objects) <= 1:
-        return objects
-    readings = {VOC.get(name) if voc else None, MSRC.get(name) if msrc and not palette else None}
-    found = [value for value in objects if value in readings]
-    return found if len(found) == 1 else []
+def _by_looks(
+    found: Survey,
+    label: str,
+    legends: Sequence[Legend],
+    ignored: Collection[Value],
+    takes_all: bool,
+) -> Reading:
+    unscored = _unscored(found, {})
+    marked = frozenset(v for v in found.values if not v.blank and v not in {*unscored, *ignored})
+    if found.trimap:
+        inside = found.trimap[0]
+        return Reading(f"the object is {inside}, as in a trimap", found.having(inside), unscored)
+    name = canonical(label)
+    # A label file that names the class, though not these values, rules out VOC's and MSRC's.
+    doubts = [x.file for x in legends if any(canonical(e.name) == name for e in x.entries)]
+    if not (takes_all or doubts) and (known := _by_vocabulary(found, name)):
+        return known
+    void_in_a_file = found.mixed_255 and found.void and any(v.coding == "voc" for v in found.void)
+    other_class = void_in_a_file and name in VOC and not found.numbered
+    binary = (found.most_values <= 1 or len(marked) == 1) and not other_class
+    has_background = any(value.blank for value in found.values) or len(found.numbers) == 1
+    if has_background and not (found.files > 2 and found.is_inverted):
+        if found.is_graded:
+            bright = frozenset(value for value in marked if 2 * value.number > found.numbers[-1])
+            return Reading("the object is the brighter half of the greys", bright, unscored, True)
+        if binary or takes_all:
+            return Reading("the object is all that is not black", marked, unscored)
+    advice = f"name it with --object {label}=VALUE, or a range such as 128-255"
+    if has_background and not found.is_inverted:
+        advice += "; --object any takes all that is not black"
+    if has_background and found.numbered and not binary:
+        advice += ", and --object instances does so for numbered instances"
+    unclear = f" ({doubts[0]} does not fit them)" if doubts else ""
+    raise CosegdError(
+        f"the truth masks of {label}, such as {found.example}, hold the values "
+        f"{_spelt(found.values)}, and nothing says which is {label}{unclear}: {advice}. "
+        "--ignore VALUE leaves a border unscored"
+    )
 
 
-def _values(image: Image.Image, file: Path, lossy: bool, like_msrc: bool) -> tuple[np.ndarray, str]:
-    """A number for each pixel, 0 for background.
+def _by_vocabulary(found: Survey, name: str) -> Reading | None:
+    numbers = {value.number for value in found.values if not value.blank} - {VOID}
+    codings = {value.coding for value in found.values if not value.blank}
+    if not numbers or not codings <= {"voc", "grey"} or (found.numbered and len(numbers) > 1):
+        return None
+    commonest = max(map(found.files_with, numbers))
+    fitting = []
+    if "voc" in codings and not found.void and numbers <= set(MSRC.values()) and name in MSRC:
+        fitting.append(("MSRC", MSRC[name]))
+    if max(numbers) <= len(VOC) and name in VOC and not (fitting and found.like_msrc):
+        fitting.append(("PASCAL VOC", VOC[name]))
+    held = [pair for pair in fitting if found.files_with(pair[1]) >= _MOST * commonest]
+    if len({number for _, number in held}) != 1 or (len(numbers) == 1 and not found.void):
+        return None
+    title, number = held[0]
+    return Reading(f"the object is the class's value in {title}", found.having(number), found.void)
 
-    They are "colours" (indices in VOC's and MSRC's colour map), "grey" levels, or "other".
-    """
-    if image.mode in ("1", "L", "LA"):
-        return np.asarray(image.convert("L")), "grey"
-    if image.mode == "F" or image.mode.startswith("I"):
-        return np.asarray(image), "grey"
-    rgb = np.asarray(image.convert("RGB"))
-    packed = rgb[..., 0].astype(np.uint32) << 16 | rgb[..., 1].astype(np.uint32) << 8 | rgb[..., 2]
-    codes = np.unique(packed)
-    colours = [(code >> 16, code >> 8 & 255, code & 255) for code in codes.tolist()]
-    grey = all(max(c) - min(c) <= _GREY_TOLERANCE * lossy for c in colours)
-    if image.mode == "P":
-        indices = np.asarray(image)
-        used = np.unique(indices).tolist()
-        if sorted(map(colour_of, used)) == colours and (image.getpalette() or [])[:3] == [0, 0, 0]:
-            return indices, "colours"
-        if len(used) > len(colours):  # saved with no palette of its own
-            return indices, "grey"
-    if all(colour in INDEX_OF for colour in colours) and (
-        not grey or (like_msrc and len(codes) < 3)
-    ):
-        lookup = np.array([INDEX_OF[colour] for colour in colours], np.uint8)
-        return lookup[np.searchsorted(codes, packed)], "colours"
-    if grey:
-        return rgb[..., 1], "grey"
-    if image.mode == "P":
-        black = indices[packed == 0][:1].tolist() or [0]
-        return np.where(indices == black[0], 0, np.where(indices, indices, black[0])), "other"
-    if len(colours) > 256:
-        raise CosegdError(f"{file} has {len(colours):,} colours: it is a photograph, not a mask")
-    return packed, "other"
+
+def _spelt(values: Iterable[Value]) -> str:
+    return listed(list(dict.fromkeys(map(str, sorted(values)))), most=16)

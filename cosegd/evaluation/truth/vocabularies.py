@@ -1,10 +1,25 @@
 """The classes of PASCAL VOC and MSRC, whose labels hold several classes in one file."""
 
 import re
+from collections.abc import Sequence
 
 Colour = tuple[int, int, int]
 
 VOID = 255  # VOC's index for outlines and unclear pixels, which are not scored
+
+# What label files call the values that are no class.
+BACKGROUND = {"background", "bg", "unlabeled", "unlabelled", "none"}
+UNSCORED = {
+    "void",
+    "ignore",
+    "ignored",
+    "border",
+    "boundary",
+    "outline",
+    "unknown",
+    "notclassified",
+}
+FOREGROUND = {"foreground", "fg", "object"}
 
 
 def colour_of(index: int) -> Colour:
@@ -50,3 +65,13 @@ def canonical(label: str) -> str:
     """One spelling for 'Dining table', 'table' and 'tables'."""
     plain = re.sub(r"[\W_]", "", label).casefold()
     return _NAMES.get(plain) or _NAMES.get(plain.removesuffix("s"), plain)
+
+
+def spellings(label: str, words: str | None) -> set[str]:
+    """What a truth may call a class: its label, or one of its synset's words."""
+    return {canonical(name) for name in (label, words or "", *(words or "").split(","))} - {""}
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
