@@ -41,15 +41,15 @@ def _check_out(out: Path, sources: Sequence[StrPath]) -> None:
     check_outside(out, real_folders(str(Path(source).expanduser()) for source in sources))
 
 
-def _write_maps(out: Path, run: int) -> str:
+def _write_maps(out: Path, run: int, pictures: bool) -> str:
     """Earlier maps stay unless they are replaced, so that calls with other K or images add up."""
     from cosegd.api.results import Results
-    from cosegd.export.formats import write_regions
     from cosegd.export.job import exporting
+    from cosegd.export.pictures import write_regions
 
     selection = Results(out / _HIDDEN_STORE, run).images()
     with exporting(selection, out, "regions", keep_earlier=True) as job:
-        write_regions(job, class_folders=False)
+        write_regions(job, class_folders=False, pictures=pictures)
         return str(job.finish())
 
 
@@ -64,6 +64,7 @@ def _write_maps(out: Path, run: int) -> str:
     help="How many regions; each gives a map.  [default: auto]",
 )
 @click.option("--out", metavar="DIR", help="Write the maps there, as <stem>.k<K>.png.")
+@click.option("--pictures", is_flag=True, help="With --out, also draw them, as <stem>.k<K>.jpg.")
 @click.option("--store", metavar="DIR", help="Keep the maps in a store instead.")
 @click.option("--descriptors", is_flag=True, help="Add DINOv2's descriptors, for better regions.")
 @click.option("--weights", metavar="REPO_OR_DIR", help="Another DINOv2 model.")
@@ -75,6 +76,7 @@ def _write_maps(out: Path, run: int) -> str:
 def command(
     ks: tuple[str, ...],
     out: str | None,
+    pictures: bool,
     store: str | None,
     affinity: str | None,
     strict: bool,
@@ -84,6 +86,8 @@ def command(
     """Split each image into regions. The same command resumes a stopped job."""
     if bool(out) == bool(store):
         raise UsageError("give either --out or --store")
+    if pictures and not out:
+        raise UsageError("--pictures needs --out: of a store, export the format overlay")
     from cosegd.engine.job import raise_if_failed, run_job
     from cosegd.methods.kim2010 import segmenter
 
@@ -96,7 +100,7 @@ def command(
     if out:
         _check_out(folder, request.sources)
     summary = run_job(request, build, flat=True)
-    written = _write_maps(folder, summary["run"]) if out and summary["done"] else None
+    written = _write_maps(folder, summary["run"], pictures) if out and summary["done"] else None
     print_summary(summary, as_json=as_json)
     if written:
         click.echo(written, err=as_json)

@@ -12,7 +12,7 @@ import sqlite3
 import stat
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any, Self
@@ -32,24 +32,54 @@ _HEADER = {"cosegd_export": 1}
 
 @dataclass(frozen=True)
 class Exported:
+    """What an export did. `str` gives it in words.
+
+    Attributes
+    ----------
+    folder : pathlib.Path
+        Where it is.
+    images, files : int
+        What was written. A photograph in two classes counts as two images.
+    removed, left : int
+        Files of an earlier export that this one does not replace: those that were deleted, and
+        those that stayed because they had been edited.
+    pending : int
+        Images of the store that a job has still to do.
+    results : str
+        Which results it took, and where their settings differ.
+    absent : int
+        Images that were left out because their class is not in them.
+    splits : dict
+        The photographs in each split of a data set.
+    notes : tuple of str
+        What to know before training on it.
+    """
+
     folder: Path
     images: int
     files: int
-    removed: int  # files of an earlier export that this one does not replace
-    left: int  # such files that stayed, since they had been edited or were to be kept
-    pending: int  # images of the store that a job has still to do
-    results: str  # which results it took
+    removed: int
+    left: int
+    pending: int
+    results: str
+    absent: int = 0
+    splits: Mapping[str, int] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         text = f"wrote {counted(self.files, 'file')} for {counted(self.images, 'image')}"
         text += f" to {printable(self.folder)} ({self.results})"
+        if self.splits:
+            text += "; " + ", ".join(f"{name} has {n:,}" for name, n in self.splits.items())
+        if self.absent:
+            text += f"; left out {counted(self.absent, 'absent image')} (see --empty and --guess)"
         if self.removed:
             text += f"; removed {counted(self.removed, 'stale file')} of an earlier export"
         if self.left:
             text += f"; left {counted(self.left, 'file')} of an earlier export in place"
         if self.pending:
             text += f"; the job is not complete: {counted(self.pending, 'image')} pending"
-        return text
+        return "\n".join([text, *map(printable, self.notes)])
 
 
 class ExportFolder:
@@ -65,6 +95,7 @@ class ExportFolder:
         self._header = _HEADER | dict(header)
         self._keep_earlier = keep_earlier
         self._list: IO[bytes] | None = None
+        self._last_folder = self.path
         self._obstacle = lru_cache(1024)(self._first_non_folder)
 
     def __enter__(self) -> Self:
@@ -120,21 +151,31 @@ class ExportFolder:
                     file.close()
                 (self.path / _SCRATCH).unlink()
                 raise
-        self._record({"file": name, "digest": digest, **facts})
-        target = self.path / name
-        target.parent.mkdir(parents=True, exist_ok=True)
+        self._place({"file": name, "digest": digest, **facts})
+
+    def write(self, name: str, data: bytes, *, like: str | None = None, **facts: Any) -> None:
+        """`like` is a file with these bytes. A file system that can will share its blocks."""
+        with self.writing(name, **facts) as file:
+            if not (like and _cloned(like, file, data)):
+                file.write(data)
+
+    def link(self, name: str, target: str, **facts: Any) -> None:
+        (self.path / _SCRATCH).symlink_to(target)
+        self._place({"file": name, "link": os.readlink(self.path / _SCRATCH), **facts})
+
+    def finish(self, images: int) -> None:
+        self._record({"complete": True, "images": images})
+
+    def _place(self, entry: Mapping[str, Any]) -> None:
+        self._record(entry)
+        target = self.path / entry["file"]
+        if target.parent != self._last_folder:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            self._last_folder = target.parent
         if os.path.lexists(target):
             raise CosegdError(f"{target} appeared during the export: it was not replaced")
         os.replace(self.path / _SCRATCH, target)
         self.files += 1
-
-    def write(self, name: str, data: bytes, **facts: Any) -> None:
-        with self.writing(name, **facts) as file:
-            file.write(data)
-
-    def finish(self, images: int, pending: int, results: str) -> Exported:
-        self._record({"complete": True, "images": images})
-        return Exported(self.path, images, self.files, self.removed, self.left, pending, results)
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
@@ -199,6 +240,8 @@ class ExportFolder:
         if self._obstacle(entry["file"].rpartition("/")[0]) or not os.path.lexists(path):
             return False
         info = path.lstat()
+        if stat.S_ISLNK(info.st_mode):
+            return os.readlink(path) == entry.get("link")
         if not stat.S_ISREG(info.st_mode):
             return False
         with open(path, "rb") as file:  # a power cut can leave a file of ours empty
@@ -236,6 +279,18 @@ class ExportFolder:
                     folder.rmdir()
                     folder = folder.parent
         os.replace(self.path / _NEXT_LIST, self.path / EXPORT_LIST)
+
+
+def _cloned(source: str, file: IO[bytes], data: bytes) -> bool:
+    """Linux makes this a reflink on Btrfs, XFS and ZFS. The source may have changed meanwhile."""
+    if hasattr(os, "copy_file_range"):
+        with suppress(OSError), open(source, "rb") as original:
+            os.copy_file_range(original.fileno(), file.fileno(), len(data), 0, 0)
+        if file.read() == data:
+            return True
+        file.seek(0)
+        file.truncate()
+    return False
 
 
 def _digest(file: io.BufferedIOBase) -> str:

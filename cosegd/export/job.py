@@ -1,28 +1,50 @@
 """What every format's writer works with."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from tqdm import tqdm
 
-from cosegd.errors import CosegdError, ImageError, SourceError
+from cosegd.errors import CosegdError, ImageError, SourceError, UsageError
+from cosegd.export.classes import CLASS_LIST
 from cosegd.export.folder import RESERVED, Exported, ExportFolder
 from cosegd.export.names import folder_names, merged_paths, stems
+from cosegd.export.parallel import spread
+from cosegd.export.samples import Sample
 from cosegd.export.sources import check_outside, not_into, source_folders
-from cosegd.results.result import Box, Result
+from cosegd.results.result import Result
 from cosegd.results.selection import PATHS, Selection, paged, pages
 from cosegd.results.status import pending
 from cosegd.results.view import resolve
 from cosegd.text import counted
 from cosegd.version import __version__
 
-_Image = TypeVar("_Image")
+_Made = TypeVar("_Made")
 _ALL_PATHS = paged(PATHS)
-CLASS_LIST = "classes.json"
+
+
+@dataclass(frozen=True)
+class Options:
+    """`ExportOptions`, checked and complete."""
+
+    empty: bool = False
+    guess: bool = False
+    split: tuple[float, ...] | None = None
+    polygons: bool = False
+    link: bool = False
+    workers: int | None = None
+
+
+class File(NamedTuple):
+    name: str
+    data: bytes
+    facts: Mapping[str, Any]  # for the list
+    original: str | None = None  # a local file with the same bytes
 
 
 @dataclass
@@ -30,59 +52,77 @@ class Job:
     selection: Selection
     folder: ExportFolder
     sources: set[Path]
-    guess: bool
+    options: Options
     progress: bool
     pending: int  # images whose classes are not finished, and so are not in the selection
+    absent: int = 0  # images that were left out for that
     images: int = 0
+    splits: dict[str, int] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
     failures: int = 0
     first_failure: str = field(default="", init=False)
+
+    @cached_property
+    def whole(self) -> Selection:
+        """Every image of every class, so that exports with other filters agree."""
+        index, view = self.selection.store, self.selection.view
+        every = {
+            s.label: s for s in (*resolve(index, view.run, view.kind).snapshots, *view.snapshots)
+        }
+        snapshots = tuple(every[label] for label in sorted(every))
+        return Selection(index, replace(view, snapshots=snapshots), {"include_rejected": True})
+
+    @property
+    def classes(self) -> dict[str, str | None]:
+        """All the store's labels in order, each with its synset's words."""
+        return {snapshot.label: snapshot.words for snapshot in self.whole.view.snapshots}
 
     def plan(self, names: Iterable[str]) -> None:
         self.folder.plan(not_into(self.folder, self.sources, names))
 
-    def counting(self, images: Iterable[_Image]) -> Iterable[_Image]:
-        total, quiet = len(self.selection), not self.progress
-        return tqdm(images, "export", total, unit=" images", disable=quiet, delay=1, mininterval=1)
+    def bar(self, title: str = "export", total: int | None = None) -> "tqdm[Any]":
+        total, quiet = total or len(self.selection), not self.progress
+        return tqdm(None, title, total, unit=" images", disable=quiet, delay=1, mininterval=1)
 
-    @contextmanager
-    def attempt(self) -> Iterator[None]:
-        """One image. If its file is gone or has changed, the others are still written."""
-        try:
-            yield
-            self.images += 1
-        except (SourceError, ImageError) as error:
-            self.failures += 1
-            self.first_failure = self.first_failure or str(error)
+    def each(self, make: Callable[[Sample], _Made], samples: Iterable[Sample]) -> Iterator[_Made]:
+        """On every core, in order. If an image is gone or has changed, the rest are still made."""
+        attempts = spread(partial(_attempt, make), samples, self.options.workers)
+        with self.bar() as bar, closing(attempts):
+            for images, made in attempts:
+                bar.update(images)
+                if isinstance(made, CosegdError):
+                    self.failures += images
+                    self.first_failure = self.first_failure or str(made)
+                else:
+                    self.images += images
+                    yield made
 
-    def class_numbers(self) -> dict[str, int]:
-        """From 1, over all the store's classes, so that exports with other filters agree."""
-        view = self.selection.view
-        labels = {snapshot.label for snapshot in view.snapshots}
-        if "label" in self.selection.filters:
-            whole = resolve(self.selection.store, view.run, view.kind)
-            labels |= {snapshot.label for snapshot in whole.snapshots}
-        return {label: number for number, label in enumerate(sorted(labels), 1)}
-
-    def extent(self, result: Result) -> tuple[int, Box | None]:
-        """The area and box of the mask that is exported."""
-        if self.guess:
-            return result.guess_area or 0, result.guess_box
-        return result.area, result.box
+    def write(self, files: Iterable[File]) -> None:
+        for name, data, facts, original in files:
+            if original and self.options.link:
+                self.folder.link(name, original, **facts)
+            else:
+                self.folder.write(name, data, like=original, **facts)
 
     def write_each(
         self,
         suffixes: Sequence[str],
-        encode: Callable[[Result, str], bytes],
+        make: Callable[[Sample], list[File]],
         *,
+        sample_of: Callable[[Result], Sample] = lambda result: Sample((result,)),
         class_folders: bool = True,
     ) -> None:
-        """A file for each image and suffix. `encode` is given both."""
+        """A file for each image and suffix. `make` gets a sample that is named <class>/<stem>."""
         named = self._named if class_folders else self._named_together
         self.plan(stem + end for _, stem in named(suffixes) for end in suffixes)
-        for result, stem in self.counting(named(suffixes)):
-            with self.attempt():
-                for suffix in suffixes:
-                    self.folder.write(stem + suffix, encode(result, suffix), **facts(result))
+        samples = (replace(sample_of(result), name=stem) for result, stem in named(suffixes))
+        for files in self.each(make, samples):
+            self.write(files)
+
+    def write_last(self, name: str, data: bytes) -> None:
+        """A file about the others. With none of them, it must not cost the earlier export."""
+        if self.images:
+            self.folder.write(name, data)
 
     def finish(self) -> Exported:
         if self.failures:
@@ -90,13 +130,17 @@ class Job:
                 f"{counted(self.failures, 'image')} could not be exported, and {self.images:,} "
                 f"could. The first: {self.first_failure}"
             )
-        return self.folder.finish(self.images, self.pending, str(self.selection.view))
+        folder = self.folder
+        folder.finish(self.images)
+        counts = self.images, folder.files, folder.removed, folder.left, self.pending
+        about = str(self.selection.view), self.absent, self.splits, tuple(self.notes)
+        return Exported(folder.path, *counts, *about)
 
     def _named(self, suffixes: Sequence[str]) -> Iterator[tuple[Result, str]]:
         """Names come from all the paths of a class, so that a filter never changes one."""
         index, fold = self.selection.store, self.folder.fold
         snapshots = {snapshot.label: snapshot for snapshot in self.selection.view.snapshots}
-        folders = folder_names(self.class_numbers(), (*RESERVED, CLASS_LIST), fold)
+        folders = folder_names(self.classes, (*RESERVED, CLASS_LIST), fold)
         label, names = None, {}
         for result in self.selection:
             if result.label != label:
@@ -115,10 +159,11 @@ class Job:
         return zip(self.selection, map(names.__getitem__, paths), strict=True)
 
 
-def facts(result: Result) -> dict[str, Any]:
-    """What the list says of each file's image."""
-    names = ("label", "path", "source", "orientation", "confidence", "present")
-    return {name: getattr(result, name) for name in names}
+def _attempt(make: Callable[[Sample], _Made], sample: Sample) -> tuple[int, _Made | CosegdError]:
+    try:
+        return sample.images, make(sample)
+    except (SourceError, ImageError) as error:
+        return sample.images, CosegdError(str(error))  # its cause may not pickle
 
 
 @contextmanager
@@ -126,29 +171,50 @@ def exporting(
     selection: Selection,
     out: str | PathLike[str],
     format: str,
+    options: Options = Options(),
     *,
-    guess: bool = False,
+    only_present: bool = False,
     progress: bool = True,
     keep_earlier: bool = False,
 ) -> Iterator[Job]:
-    settings = selection.view.settings
-    if settings is None or not any(snapshot.images for snapshot in selection.view.snapshots):
+    """An export that would write nothing is refused before the folder is touched."""
+    view, settings = selection.view, selection.view.settings
+    if settings is None or not any(snapshot.images for snapshot in view.snapshots):
         raise CosegdError(
             f"the store {selection.store.folder} has no results to write: see `cosegd status`"
         )
+    kept = selection.filter(present=True) if only_present else selection
+    if not kept:
+        raise UsageError(f"{_why_none(selection)}. Nothing was written or removed")
     header = {
         "format": format,
         "cosegd": __version__,
-        "run": selection.view.run,
+        "run": view.run,
         "recipe": settings.recipe,
         "settings": settings.key,
         "parameters": settings.parameters,
+        "results": str(view),
         "filters": selection.filters,
-        "guess": guess,
+        **{name: getattr(options, name) for name in ("guess", "empty", "split", "polygons")},
     }
+    if view.differences:
+        header["classes_by_settings"] = {each.key: labels for each, labels in view.by_settings}
     sources = source_folders(selection.store)
     with ExportFolder(Path(out), header, keep_earlier=keep_earlier) as folder:
         check_outside(folder.path, sources)
-        yield Job(
-            selection, folder, sources, guess, progress, pending(selection.store, settings.kind)
+        waiting, absent = pending(selection.store, view.kind), len(selection) - len(kept)
+        yield Job(kept, folder, sources, options, progress, waiting, absent)
+
+
+def _why_none(selection: Selection) -> str:
+    if selection:
+        return (
+            f"all that is selected is absent ({counted(len(selection), 'image')}): --empty writes "
+            "such images with an empty mask, and --guess with their best guess"
         )
+    filters = selection.filters
+    asked = ", ".join(f"{name}={str(value)[:60]}" for name, value in filters.items())
+    hint = ""
+    if filters.keys() & {"path", "glob"}:
+        hint = ": a path is relative to its class, and letter case counts"
+    return f"no image passes the filters ({asked or 'not rejected'}){hint}"

@@ -13,6 +13,8 @@ Fold = Callable[[str], str]  # names that it makes equal are one file
 _NAME_BYTES = 255
 _PATH_BYTES = 2000  # leaves room for the export's own folder within the system's limit
 _KEPT = 40  # characters of a name that has to be replaced
+_FLAT_KEPT = 28  # two such parts of four-byte characters, and a hash, still fit in a name
+_HASH_DIGITS = 16
 _DEVICES = {"CON", "PRN", "AUX", "NUL", *(f"{p}{n}" for p in ("COM", "LPT") for n in range(1, 10))}
 
 
@@ -96,6 +98,12 @@ def stems(paths: Collection[str], suffixes: Sequence[str], fold: Fold) -> dict[s
     return names
 
 
+def flat_name(label: str, path: str, hash: str) -> str:
+    """A stem in a data set, where all classes share a folder. The hash tells the photograph."""
+    parts = label, posixpath.splitext(posixpath.basename(path))[0]
+    return "_".join([*(_plain(part[:_FLAT_KEPT]) for part in parts), hash[:_HASH_DIGITS]])
+
+
 def _stem(path: str, attempt: int, suffix: str) -> str:
     *parents, name = path.split("/")
     parents = [part if is_safe(part) else _replaced(part, part) for part in parents]
@@ -109,4 +117,8 @@ def _stem(path: str, attempt: int, suffix: str) -> str:
 
 def _replaced(name: str, identity: str) -> str:
     digest = hashlib.sha256(identity.encode("utf-8", "surrogatepass")).hexdigest()[:16]
-    return "".join(c if c.isalnum() or c in "-_" else "_" for c in name[:_KEPT]) + f"~{digest}"
+    return f"{_plain(name[:_KEPT])}~{digest}"
+
+
+def _plain(name: str) -> str:
+    return "".join(c if c.isalnum() or c in "-_" else "_" for c in name)

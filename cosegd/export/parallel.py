@@ -4,7 +4,7 @@ import multiprocessing
 import signal
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
 from itertools import islice
 from typing import TypeVar
@@ -12,7 +12,7 @@ from typing import TypeVar
 import loky
 import psutil
 
-from cosegd.errors import CosegdError, UsageError
+from cosegd.errors import CosegdError
 
 _Item = TypeVar("_Item")
 _Made = TypeVar("_Made")
@@ -28,7 +28,7 @@ _IDLE_SECONDS = 10  # then a worker ends, so that none outlives a killed parent 
 
 def spread(
     function: Callable[[_Item], _Made], items: Iterable[_Item], workers: int | None = None
-) -> Iterator[_Made]:
+) -> Generator[_Made]:
     """`map` in up to `workers` processes, this one among them: by default, one for each core.
 
     The function, the items and the results must pickle. Items are drawn as they are needed.
@@ -79,8 +79,6 @@ def _shared(
 
 
 def _processes(workers: int | None) -> int:
-    if workers is not None and workers < 1:
-        raise UsageError(f"--workers takes 1 or more, not {workers}")
     if multiprocessing.current_process().daemon:  # such as a DataLoader's: it may have no children
         return 1
     return workers or min(loky.cpu_count(), psutil.virtual_memory().available // _WORKER_BYTES)

@@ -83,12 +83,16 @@ def joined(rings: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def _ring(contour: np.ndarray) -> np.ndarray:
-    """Through the middle of each pixel edge, which cuts off the stair-steps and no pixel."""
+    """Along the pixels' edges. Real corners stay, and stair-steps are cut through their middles."""
     corners = (contour + 1) // 2
-    following = np.roll(corners, -1, axis=0)
-    middles = ((corners + following) / 2)[(corners != following).any(axis=1)]
-    fewer = cv2.approxPolyDP(middles.astype(np.float32), _TOLERANCE, True)[:, 0]
-    return fewer.astype(float) if len(fewer) > 3 else middles
+    steps = np.roll(corners, -1, axis=0) - corners
+    corners, steps = corners[steps.any(axis=1)], steps[steps.any(axis=1)]
+    turns = (steps != np.roll(steps, 1, axis=0)).any(axis=1)
+    real = turns & ~np.roll(turns, 1) & ~np.roll(turns, -1)
+    middles = corners + steps / 2
+    points = np.where(real[:, None], corners, middles)[~np.roll(real, -1)]
+    fewer = cv2.approxPolyDP(points.astype(np.float32), _TOLERANCE, True)[:, 0]
+    return fewer.astype(float) if len(fewer) > 3 else points
 
 
 def _filled(outlines: Any, height: int, width: int) -> Rle:

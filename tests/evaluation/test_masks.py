@@ -135,7 +135,8 @@ def test_classes_in_spread_greys_are_not_votes_and_255_is_one_of_them(score):
 
 def test_many_classes_are_no_soft_edge(score):
     many = np.where(OBJECT, 7, 100 + np.arange(24)[:, None] // 4 * 4 + np.arange(32) // 8)
-    assert score(image := Image.fromarray(many.astype(np.uint8)), objects=7) == 100
+    image = Image.fromarray(many.astype(np.uint8))
+    assert score(image, objects=7) == 100
     for objects in (None, "any"):  # and none of them is known to be the background
         with pytest.raises(CosegdError, match="nothing says") as error:
             score(image, objects=objects)

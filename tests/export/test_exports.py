@@ -1,85 +1,134 @@
 import csv
 import io
 import json
-import os
-import shutil
-import subprocess
-import sys
 import tarfile
 
 import numpy as np
+import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image
 from pycocotools import mask as coco_masks
 from pycocotools.coco import COCO
 
 import cosegd
-from cosegd.errors import CosegdError, UsageError
+from cosegd.errors import UsageError
 from cosegd.export import FORMATS, webdataset
-from cosegd.export.coco import run_lengths
-from cosegd.export.folder import ExportFolder
-from cosegd.export.formats import write_regions
 from cosegd.export.job import exporting
-from cosegd.export.names import folder_names, ignoring_case, is_safe, stems
-from cosegd.markers import EXPORT_LIST
+from cosegd.export.listing import mask_digest, written_masks
+from cosegd.export.pictures import write_regions
+from cosegd.image.drawing import overlay
+from tests.export.reading import files, listed, pixels
 from tests.results.stores import Photo, add_run, block
 
-PETS = ["cat/a.png", "cat/b.png", "cat/deep/c.png", "dog/a.png", "dog/none.png"]
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "out"
-
-
-def files(folder):
-    found = (path for path in folder.rglob("*") if path.is_file() and path.name != EXPORT_LIST)
-    return sorted(path.relative_to(folder).as_posix() for path in found)
-
-
-def listed(folder):
-    return [json.loads(line) for line in (folder / EXPORT_LIST).read_text().splitlines()]
-
-
-def pixels(file):
-    return np.array(Image.open(file))
+PETS = ["cat/a.png", "cat/b.png", "dog/a.png", "dog/none.png"]
 
 
 def test_png(store, out, command):
     done = command("export", store, "--format", "png", "--out", out)
-    assert "wrote 5 files" in done.stdout and "recipe toy" in done.stdout
+    assert "wrote 4 files" in done.stdout and "recipe toy" in done.stdout
+    assert "left out 1 absent image" in done.stdout
     assert files(out) == PETS
     assert np.array_equal(pixels(out / "cat/a.png"), block(4, 6, 20, 18) * 255)
-    assert not pixels(out / "cat/deep/c.png").any()
     header, first, *_, last = listed(out)
-    assert (header["recipe"], last) == ("toy", {"complete": True, "images": 5})
+    assert (header["recipe"], last) == ("toy", {"complete": True, "images": 4})
     assert (first["file"], first["path"], first["orientation"]) == ("cat/a.png", "a.jpg", 1)
+    assert "absent" not in command("export", store, "--out", out, "--empty").stdout.split("(")[1]
+    assert not pixels(out / "cat/deep/c.png").any()
     command("export", store, "--out", out, "--guess", "--absent", "--classes", "Cat")
     assert np.array_equal(pixels(out / "cat/deep/c.png"), block(1, 1, 3, 3) * 255)
 
 
+@pytest.mark.parametrize("format", [name for name in FORMATS if name not in ("parts", "regions")])
+def test_absent_images_are_left_out_of_masks_and_counted(store, out, format):
+    results, kept = cosegd.open(store), format in ("csv", "overlay")
+    done = results.export(out, format)
+    assert (done.images, done.absent) == ((5, 0) if kept else (4, 1))
+    for option in ("empty", "guess"):
+        done = results.export(out, format, **{option: True})
+        assert (done.images, done.absent) == (5, 0)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("--glob *.jpeg", "no image passes the filters (glob=*.jpeg"),
+        ("--path cow/a.jpg", "relative to its class"),
+        ("--absent", "--empty"),
+        ("--empty --guess", "not both"),
+        ("--split 0.8,0.2", "not png"),
+        ("--format yolo --split 0.8", "add up to 1"),
+        ("--format coco --link", "with --split"),
+        ("--polygons", "not png"),
+        ("--workers 0", "1 or more"),
+    ],
+)
+def test_a_wrong_call_touches_nothing(store, tmp_path, out, command, arguments, cause):
+    cosegd.open(store).export(out)
+    before = files(out), listed(out)
+    for folder in (out, tmp_path / "new"):
+        done = command("export", store, "--out", folder, *arguments.split())
+        assert done.returncode == 2 and cause in done.stderr
+    assert (files(out), listed(out)) == before and not (tmp_path / "new").exists()
+
+
+def test_an_export_says_where_settings_differ(store, out):
+    add_run(store, {"dog": {"a.jpg": Photo()}}, recipe="other")
+    assert "recipe toy for cat; recipe other for dog" in str(cosegd.open(store).export(out))
+    assert sorted(listed(out)[0]["classes_by_settings"].values()) == [["cat"], ["dog"]]
+
+
+def test_a_sorted_selection_keeps_its_order_only_in_the_csv(store, out):
+    chosen = cosegd.open(store).images().sort("confidence")
+    assert chosen[:4].export(out).absent == 1
+    assert files(out) == PETS[1:]
+    chosen.export(out, "csv")
+    table = pd.read_csv(out / "results.csv")
+    assert list(table.columns) == list(chosen.table().columns)
+    assert table["confidence"].tolist() == [0.1, 0.2, 0.4, 0.7, 0.9]
+    assert table["instances"].tolist() == [0, 0, 2, 1, 1]
+
+
+def test_touching_instances_stay_apart(tmp_path, out):
+    numbered = (block(4, 6, 12, 18) * 2 + block(12, 6, 20, 18)).astype(np.uint8)
+    add_run(tmp_path / "store", {"cat": {"a.jpg": Photo(instances=numbered, scores=[0.9, 0.6])}})
+    results = cosegd.open(tmp_path / "store")
+    results.export(out, "instances")
+    assert np.array_equal(pixels(out / "cat/a.png"), numbered)
+    assert cosegd.evaluate(results, out)["ap"] == 100
+    ((file, mask),) = written_masks(out)
+    assert (file, *mask[:3]) == ("cat/a.png", "cat", "a.jpg", results[0].hash)
+    assert (mask.digest, mask.instances) == (mask_digest(numbered > 0), mask_digest(numbered))
+    drawn = overlay(results[0].image, numbered > 0, numbered)
+    assert len({tuple(drawn[12, x]) for x in (3, 8, 20)}) == 3  # two outlines, and the object
+    assert np.array_equal(drawn[12, 12], drawn[12, 3])
+
+
 @pytest.mark.filterwarnings("ignore:__array__ implementation")
-def test_pycocotools_reads_the_same_masks(store, out):
+@pytest.mark.parametrize("polygons", [False, True])
+def test_pycocotools_reads_the_same_instances(store, out, polygons):
     results = cosegd.open(store)
-    results.export(out, "coco")
+    assert not results.export(out, "coco", polygons=polygons).notes
     coco = COCO(out / "annotations.json")
-    assert (len(coco.imgs), len(coco.anns)) == (5, 3)
-    for annotation in coco.anns.values():
-        result = results.image(*coco.imgs[annotation["image_id"]]["file_name"].split("/", 1))
-        assert np.array_equal(coco.annToMask(annotation), result.mask)
-        assert annotation["bbox"] == coco_masks.toBbox(annotation["segmentation"]).tolist()
-        assert (annotation["area"], annotation["score"]) == (result.area, result.confidence)
-        assert coco.cats[annotation["category_id"]]["name"] == result.label
+    assert (len(coco.imgs), len(coco.anns)) == (4, 4)
+    for id, image in coco.imgs.items():
+        result = results.image(*image["file_name"].split("/", 1))
+        assert image["hash"] == result.hash
+        for annotation, instance in zip(coco.imgToAnns[id], result.instances, strict=True):
+            assert isinstance(annotation["segmentation"], list) == polygons
+            assert np.array_equal(coco.annToMask(annotation), instance.mask)
+            assert annotation["bbox"] == coco_masks.toBbox(coco.annToRLE(annotation)).tolist()
+            assert (annotation["area"], annotation["score"]) == (instance.area, instance.score)
+            assert coco.cats[annotation["category_id"]]["name"] == result.label
+    digests = {mask.file_name: mask.digest for _, mask in written_masks(out)}
+    assert digests["cat/b.jpg"] == mask_digest(results.image("cat", "b.jpg").mask)
 
 
-@given(arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=9)), st.sampled_from([1, 7, 60]))
-def test_run_lengths_equal_pycocotools(mask, scale):
-    mask = mask.repeat(scale, 0).repeat(scale, 1)
-    theirs = coco_masks.encode(np.asfortranarray(mask, np.uint8))
-    assert run_lengths(mask) == theirs["counts"].decode()
+@pytest.mark.parametrize("format", ["coco", "labels"])
+def test_a_file_name_that_leads_nowhere_is_counted(store, tmp_path, out, format):
+    add_run(store, {"cow": {"a.jpg": Photo(block(0, 0, 9, 9), orientation=6)}})
+    lost, turned = cosegd.open(store).export(out, format).notes
+    assert f"1 image, the file_name <class>/<path> leads to no file in {tmp_path}/photos." in lost
+    assert "1 image fit only after the EXIF orientation" in turned
 
 
 def test_an_export_says_when_the_job_is_not_complete(store, out):
@@ -94,10 +143,15 @@ def test_a_classes_index_does_not_depend_on_the_filter(store, out):
     assert (pixels(out / "dog/a.png") == 2).all()
 
 
-def test_many_classes_get_sixteen_bits(tmp_path, out):
-    add_run(tmp_path / "store", {f"{n:03}": {"a.jpg": Photo()} for n in range(1, 258)})
-    cosegd.open(tmp_path / "store").export(out, "labels", label="257")
-    assert np.array_equal(pixels(out / "257/a.png"), block(4, 6, 20, 18) * 257)
+def test_many_classes_get_sixteen_bits_and_none_gets_the_ignored_index(tmp_path, out):
+    classes = {f"{n:03}": {"a.jpg": Photo(data=b"%d" % n)} for n in range(1, 257)}
+    add_run(tmp_path / "store", classes)
+    cosegd.open(tmp_path / "store").export(out, "labels", label=["254", "255", "256"])
+    names = json.loads((out / "classes.json").read_text())
+    assert names[254:] == ["254", "ignore", "255", "256"]
+    for label in ("254", "255", "256"):
+        expected = block(4, 6, 20, 18) * names.index(label)
+        assert np.array_equal(pixels(out / label / "a.png"), expected)
 
 
 def test_cutouts_and_overlays(store, out):
@@ -105,7 +159,7 @@ def test_cutouts_and_overlays(store, out):
     results.export(out, "cutout")
     assert np.array_equal(pixels(out / "cat/b.png"), results[1].cutout)
     results.export(out, "overlay")
-    assert files(out) == [name.replace(".png", ".jpg") for name in PETS]
+    assert files(out) == sorted(name.replace(".png", ".jpg") for name in [*PETS, "cat/deep/c.png"])
     assert np.abs(pixels(out / "cat/a.jpg") - results[0].overlay.astype(int)).mean() < 15
 
 
@@ -135,6 +189,14 @@ def test_webdataset_shards_are_upright_and_mixed(tmp_path, out, monkeypatch):
     by_path = {json.loads(sample["json"])["path"]: sample for sample in samples.values()}
     assert by_path["p.1.jpg"]["jpg"] == plain.getvalue()
     assert json.loads(by_path["t.jpg"]["json"])["orientation"] == 6
+
+
+@pytest.mark.parametrize("images", [3, 4, 5])
+def test_a_full_last_shard_is_counted_whole(tmp_path, out, monkeypatch, images):
+    add_run(tmp_path / "store", {"cat": {f"{n}.png": Photo() for n in range(images)}})
+    monkeypatch.setattr(webdataset, "SHARD_IMAGES", 2)
+    assert cosegd.open(tmp_path / "store").export(out, "webdataset").images == images
+    assert listed(out)[-1] == {"complete": True, "images": images}
 
 
 def test_names_stay_text_in_a_spreadsheet(tmp_path, out):
@@ -172,166 +234,7 @@ def test_parts_and_regions(tmp_path, out):
             assert job.finish().left == 2
     assert files(out) == ["a.k0.png", "a.k300.png", "x/a.k0.png", "x/a.k300.png"]
     assert cosegd.open(store).export(out).removed == 4
-
-
-def test_colliding_files_keep_their_extension_whatever_the_filter(tmp_path, out):
-    photos = {"a.jpg": Photo(confidence=0.9), "a.png": Photo(confidence=0.1), "b.jpg": Photo()}
-    add_run(tmp_path / "store", {"cat": photos})
-    cosegd.open(tmp_path / "store").export(out, min_confidence=0.3)
-    assert files(out) == ["cat/a.jpg.png", "cat/b.png"]
-
-
-@pytest.mark.parametrize(
-    ("paths", "fold", "expected"),
-    [
-        ("a.jpg a.png a.jpg.png", str, "a.jpg a.png a.jpg.png"),
-        ("a.jpg a.png/b.jpg", str, "a.jpg a.png/b"),
-        ("A.jpg a.png", str, "A a"),
-        ("A.jpg a.png", ignoring_case, "A.jpg a.png"),
-    ],
-)
-def test_stems(paths, fold, expected):
-    assert list(stems(paths.split(), [".png"], fold).values()) == expected.split()
-
-
-PARTS = st.sampled_from(
-    ["a", "A", "a.jpg", "a.JPG", "a.png", "a.jpg.png", "a.png.png", "..", "", "é" * 200]
-)
-
-
-@given(st.sets(st.lists(PARTS, min_size=1, max_size=3).map("/".join), max_size=30), st.booleans())
-def test_names_are_safe_and_never_shared(paths, ignore_case):
-    fold = ignoring_case if ignore_case else str
-    names = stems(sorted(paths), [".png"], fold)
-    assert names == stems(sorted(paths, reverse=True), [".png"], fold)
-    written = {fold(f"{name}.png") for name in names.values()}
-    assert len(written) == len(paths)
-    assert all(is_safe(part) for name in written for part in name.split("/"))
-    assert not any(other.startswith(f"{name}/") for name in written for other in written)
-    folders = folder_names(paths, ["a"], fold).values()
-    assert len({fold(name) for name in folders if is_safe(name)} - {"a"}) == len(paths)
-
-
-@pytest.mark.parametrize("format", [name for name in FORMATS if name not in ("parts", "regions")])
-def test_no_name_leads_out_of_the_folder(tmp_path, format):
-    paths = [
-        "../../up.jpg",
-        f"{tmp_path}/abs.jpg",
-        "x" * 255,
-        "d/" * 1500 + "e.jpg",
-        "\udcff\n.jpg",
-        "\ud800\0",
-    ]
-    labels = ["..", "a/b", EXPORT_LIST, "classes.json"]
-    add_run(tmp_path / "store", {label: dict.fromkeys(paths, Photo()) for label in labels})
-    before, out = files(tmp_path), tmp_path / "1/2/out"
-    for _ in range(2):
-        assert cosegd.open(tmp_path / "store").export(out, format).images == 24
-    assert files(out) == sorted(entry["file"] for entry in listed(out)[1:-1])
-    assert [name for name in files(tmp_path) if not name.startswith("1/2/out/")] == before
-
-
-def test_a_second_export_removes_only_its_own_stale_files(store, out, command):
-    cosegd.open(store).export(out)
-    (out / "cat/notes.txt").write_text("mine")
-    (out / "cat/b.png").write_bytes(b"corrected")
-    done = command("export", store, "--out", out, "--min-confidence", "0.5")
-    assert "removed 2 stale files" in done.stdout and "left 1 file" in done.stdout
-    assert files(out) == ["cat/a.png", "cat/b.png", "cat/notes.txt", "dog/a.png"]
-    assert not (out / "cat/deep").exists()
-
-
-@pytest.mark.parametrize(
-    "obstacle", ["file", "edited", "folder", "file-as-folder", "link", "linked-folder", "list"]
-)
-def test_anything_in_the_way_stops_an_export_before_it_writes(
-    store, tmp_path, out, obstacle, command
-):
-    elsewhere = tmp_path / "elsewhere"
-    elsewhere.mkdir()
-    cosegd.open(store).export(out, label=None if obstacle == "edited" else "cat")
-    if obstacle in ("file", "folder", "link"):
-        (out / "dog").mkdir()
-    {
-        "file": lambda: (out / "dog/none.png").write_bytes(b"truth"),
-        "edited": lambda: (out / "dog/none.png").write_bytes(b"corrected"),
-        "folder": lambda: (out / "dog/none.png").mkdir(),
-        "file-as-folder": lambda: (out / "dog").write_text("mine"),
-        "link": lambda: (out / "dog/none.png").symlink_to(elsewhere / "new.png"),
-        "linked-folder": lambda: (out / "dog").symlink_to(elsewhere),
-        "list": lambda: (out / EXPORT_LIST).write_text("mine"),
-    }[obstacle]()
-    before = {name: (out / name).read_bytes() for name in [*files(out), EXPORT_LIST]}
-    done = command("export", store, "--out", out, "--guess")
-    assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
-    assert before == {name: (out / name).read_bytes() for name in [*files(out), EXPORT_LIST]}
-    assert not os.listdir(elsewhere)
-
-
-def test_a_list_cannot_make_an_export_delete_outside_its_folder(store, tmp_path, out):
-    cosegd.open(store).export(out)
-    (out / "cat").rename(tmp_path / "kept")
-    (out / "link").symlink_to(tmp_path / "kept")
-    header, entry, *rest = listed(out)
-    names = ["../kept/a.png", "link/a.png", str(tmp_path / "kept/a.png")]
-    lines = [header, *rest, *({**entry, "file": name} for name in names)]
-    (out / EXPORT_LIST).write_text("".join(json.dumps(line) + "\n" for line in lines))
-    cosegd.open(store).export(out)
-    assert (tmp_path / "kept/a.png").exists()
-
-
-def test_exports_and_photographs_stay_apart(store, tmp_path):
-    results, photos = cosegd.open(store), tmp_path / "photos"
-    before = files(photos)
-    for folder, cause in (
-        (photos, "is a source"),
-        (photos / "cat", "holds images"),
-        (store, "is a store"),
-    ):
-        with pytest.raises(UsageError, match=cause):
-            results.export(folder)
-    (photos / "dog").rename(tmp_path / "dog")
-    (photos / "dog").symlink_to(tmp_path / "dog")
-    with pytest.raises(UsageError, match="would be in a source"):
-        results.export(tmp_path)
-    assert files(photos) + [f"dog/{name}" for name in files(tmp_path / "dog")] == before
-    for _ in range(2):
-        assert results.export(photos / "masks").files == 5
-
-
-def test_a_lost_image_costs_only_itself(store, tmp_path, out):
-    (tmp_path / "photos/cat/a.jpg").unlink()
-    with pytest.raises(
-        CosegdError, match=r"1 image could not be exported, and 4 could.*cat/a\.jpg"
-    ):
-        cosegd.open(store).export(out, "cutout")
-    assert files(out) == PETS[1:]
-    assert "complete" not in listed(out)[-1]
-    shutil.rmtree(tmp_path / "photos")
-    for format in ("overlay", "webdataset"):
-        with pytest.raises(CosegdError, match="5 images could not"):
-            cosegd.open(store).export(out, format)
-    assert files(out) == PETS[1:]
-
-
-@pytest.mark.parametrize(("call", "count"), [("unlink", 4), ("replace", 1), ("replace", 4)])
-def test_the_next_export_cleans_up_after_a_killed_one(store, out, call, count):
-    cosegd.open(store).export(out, "overlay")
-    code = f"""if True:
-        import itertools, os, sys, cosegd
-        real, calls = os.{call}, itertools.count(1)
-        os.{call} = lambda *paths: os._exit(9) if next(calls) == {count} else real(*paths)
-        cosegd.open(sys.argv[1]).export(sys.argv[2])
-    """
-    assert subprocess.run([sys.executable, "-c", code, store, out]).returncode == 9
-    assert "complete" not in listed(out)[-1]
-    assert all(pixels(file).shape == (24, 32) for file in out.rglob("*.png"))
-    with open(out / EXPORT_LIST, "a") as file:
-        file.write('{"file": "cut sho')
-    cosegd.open(store).export(out, label="dog")
-    assert files(out) == PETS[3:]
-
-
-def test_two_exports_never_share_a_folder(store, out):
-    with ExportFolder(out, {}), pytest.raises(CosegdError, match="another export"):
-        cosegd.open(store).export(out)
+    with exporting(images, out, "regions") as job:
+        write_regions(job, class_folders=False, pictures=True)
+    assert files(out) == ["a.k0.jpg", "a.k0.png", "a.k300.jpg", "a.k300.png"]
+    assert pixels(out / "a.k0.jpg").shape == (24, 32, 3)

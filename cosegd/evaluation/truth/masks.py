@@ -148,14 +148,14 @@ def _by_legend(
     things = {
         value: canonical(name)
         for value, name in names.items()
-        if canonical(name) not in BACKGROUND | UNSCORED
+        if canonical(name) not in BACKGROUND | UNSCORED or (name == label and not value.blank)
     }
     if takes_all:
         return Reading(f"the object is every class of {legend.file}", frozenset(things), ignored)
     for wanted in ({canonical(label)}, spellings(label, words), FOREGROUND):
         if objects := frozenset(value for value, name in things.items() if name in wanted):
             return Reading(
-                f"the object is the class's own value in {legend.file}", objects, ignored
+                f"the object is the class's own value in {legend.file}", objects, ignored - objects
             )
     held = listed([f"{name} ({value})" for value, name in names.items()])
     raise CosegdError(

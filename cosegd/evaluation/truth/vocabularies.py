@@ -69,7 +69,10 @@ def canonical(label: str) -> str:
 
 def spellings(label: str, words: str | None) -> set[str]:
     """What a truth may call a class: its label, or one of its synset's words."""
-    return {canonical(name) for name in (label, words or "", *(words or "").split(","))} - {""}
+    return {
+        canonical(name)
+        for name in (label, f"{label} {words or ''}", words or "", *(words or "").split(","))
+    } - {""}
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:
