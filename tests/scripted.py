@@ -15,7 +15,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from cosegd.methods.recipe import Outcome, Recipe
+from cosegd.methods.recipe import Recipe
+from cosegd.methods.stages import Outcome
 
 SIDE = 24
 
@@ -26,6 +27,8 @@ def write_image(path, number):
     pixels[0, 0] = number % 256, number // 256, 0
     path.parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(pixels).save(path, "PNG")
+    with open(path, "ab") as file:  # noise does not compress, so all would have one size
+        file.write(bytes(number % 50))
 
 
 def write_classes(root, **classes):
@@ -119,6 +122,44 @@ class Scripted(Recipe):
             mask = Image.fromarray(member.description["grey"] > level)
             mask = np.array(mask.resize(member.picture().shape[::-1]))
             yield Outcome({"mask": mask}, confidence=level / 255)
+
+
+@dataclass(frozen=True)
+class Guided(Scripted):
+    """Its model depends on its reference and corrections, and tells classes by their numbers."""
+
+    name = "guided"
+
+    reference: int = 6
+
+    @property
+    def reference_size(self):
+        return self.reference
+
+    @property
+    def corrections_used(self):
+        return 3
+
+    def fit_settings(self):
+        return {"reference": self.reference}
+
+    def as_reference(self, description):
+        return {"number": description["number"]}
+
+    def fit(self, sample, guidance):
+        reference = np.array([each["number"] for each in guidance.reference], int)
+        shift = 3 * (reference @ np.arange(1, len(reference) + 1) % 11)
+        shift += 50 * sum(each.mask().mean() for each in guidance.corrected)
+        return {
+            "level": super().fit(sample, guidance)["level"] + shift,
+            "reference": reference,
+            "tens": np.unique([each["number"] // 10 for each in sample.values()]),
+        }
+
+    def match(self, description, models):
+        return np.array(
+            [(description["number"] // 10 in m["tens"]) / len(m["tens"]) for m in models]
+        )
 
 
 if __name__ == "__main__":

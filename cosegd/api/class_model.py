@@ -1,7 +1,7 @@
 """A class's stored model, applied to an image in memory."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from typing import Any
 
@@ -93,7 +93,8 @@ class ClassModel:
         recipe, model = self._loaded
         with threadpool_limits(1):  # as on a worker, so that the two agree
             member = running.describe(recipe, "image", from_array(image, recipe.read_side))
-            ((_, outcome),) = running.solve_group(recipe, [member], model)
+            originals = {member.key: partial(from_array, image, 0)}
+            ((_, outcome),) = running.solve_group(recipe, [member], model, originals)
         guess = outcome.maps["mask"]
         if not outcome.present:
             return Prediction(np.zeros_like(guess), outcome.confidence, False, guess, [])

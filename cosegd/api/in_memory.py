@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
+from functools import partial
 from os import PathLike
 
 import numpy as np
@@ -48,7 +49,7 @@ def cosegment(
     if isinstance(images, Image.Image) or _is_one_array(images):
         raise UsageError("cosegment takes a list of images; for one image, pass [image]")
     chosen = registry.build(recipe, Options(weights, preset, group_size, refine=refine))
-    keys, pictures = [], {}
+    keys, pictures, originals = [], {}, {}
     for index, image in enumerate(images):
         try:
             picture = from_array(image, chosen.read_side)
@@ -56,13 +57,15 @@ def cosegment(
             raise UsageError(f"image {index}: {error}") from None
         keys.append(_key(picture))
         pictures[keys[-1]] = picture
+        if running.needs_original(chosen, picture):
+            originals[keys[-1]] = partial(from_array, image, 0)
     with threadpool_limits(1):  # as on a worker, so that sums come in one order
         descriptions = {
             key: running.describe(chosen, key, picture).description
             for key, picture in pictures.items()
         }
         masks = {}
-        for key, outcome in running.solve_class(chosen, descriptions, pictures):
+        for key, outcome in running.solve_class(chosen, descriptions, pictures, None, originals):
             mask = outcome.maps["mask"]
             masks[key] = mask if outcome.present or include_absent else np.zeros_like(mask)
     return [masks[key].copy() for key in keys]

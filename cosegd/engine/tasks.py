@@ -196,9 +196,9 @@ class _Held(NamedTuple):
             return self.picture
         return replace(self.picture, opaque=decode_map(self.opaque, *self.picture.shape))
 
-    def record(self, outcome: Outcome) -> Record:
+    def record(self, recipe: Recipe, outcome: Outcome) -> Record:
         original = partial(decode, self.data, 0) if self.data else None
-        outcome = running.finished(outcome, self.whole(), original)
+        outcome = running.finished(recipe, outcome, self.whole(), original)
         facts = outcome.confidence, outcome.present, self.picture.orientation, outcome.scores
         return record(outcome.maps, *facts)
 
@@ -216,7 +216,7 @@ def _outcome(stored: Record) -> Outcome:
 
 
 def _work_on(
-    stage: GroupStage | MaskStage, model: Arrays, loaded: Mapping[str, _Loaded]
+    recipe: Recipe, stage: GroupStage | MaskStage, model: Arrays, loaded: Mapping[str, _Loaded]
 ) -> dict[str, Record]:
     members = [Member(key, each.description, each.held.whole) for key, each in loaded.items()]
     outcomes: Iterable[Outcome]
@@ -226,7 +226,7 @@ def _work_on(
         earlier = [_outcome(each.earlier) for each in loaded.values() if each.earlier]
         outcomes = stage.work(members, earlier, model)
     pairs = zip(loaded.items(), outcomes, strict=True)
-    return {key: each.held.record(outcome) for (key, each), outcome in pairs}
+    return {key: each.held.record(recipe, outcome) for (key, each), outcome in pairs}
 
 
 def _load(
@@ -252,7 +252,7 @@ def solve(
     isolated: bool,
 ) -> Solved:
     """A group is solved whole or not at all, since a refusal changes its class."""
-    work = partial(_work_on, stage, decode_arrays(model) if model else {})
+    work = partial(_work_on, context.recipe, stage, decode_arrays(model) if model else {})
     with guarded(context, isolated, stage) as guard:
         trial = Trial(guard, context.image_timeout)
         loaded = _load(context, trial, images, context.recipe.read_side, {})
@@ -273,7 +273,7 @@ def improve(
     earlier: Mapping[str, Record],
     isolated: bool,
 ) -> Solved:
-    work = partial(_work_on, stage, decode_arrays(model) if model else {})
+    work = partial(_work_on, context.recipe, stage, decode_arrays(model) if model else {})
     side, records = stage.read_side or context.recipe.read_side, dict[str, Record]()
     with guarded(context, isolated, stage) as guard:
         trial = Trial(guard, context.image_timeout)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from cosegd.errors import ImageError, UsageError
 from cosegd.image.picture import Picture
+from cosegd.image.sharpening import Sharpening
 from cosegd.methods.stages import (
     Arrays,
     ClassStage,
@@ -30,6 +31,7 @@ class _Additions:
     """What the registry gives any recipe."""
 
     added: tuple[MaskStage, ...] = ()  # stages after the solve
+    edges: Sharpening | None = None  # finds a large photograph's outline again at its own size
     options: tuple[tuple[str, Any], ...] = ()  # the user's choices, which build it again
 
 
@@ -70,7 +72,7 @@ class Recipe(_Additions, ABC):
         )
         solve = GroupStage(
             name="solve",
-            settings=self.solve_settings(),
+            settings=self.solve_settings() | ({"edges": asdict(self.edges)} if self.edges else {}),
             batch_size=self.group_size,
             warm_up=self.warm_up,
             work=self.solve,

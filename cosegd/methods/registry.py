@@ -30,4 +30,7 @@ def build(name: str, options: Options) -> "Recipe":
     if options.refine:
         added = (import_module(f"cosegd.methods.refiner.{options.refine}").build(options).stage(),)
     recipe = import_module(f"cosegd.methods.{_MODULES[name]}").build(options)
-    return replace(recipe, added=added, options=tuple(options.chosen().items()))
+    from cosegd.image.sharpening import Sharpening
+
+    edges = Sharpening() if name == "semantic" and options.preset != "fast" else None
+    return replace(recipe, added=added, edges=edges, options=tuple(options.chosen().items()))

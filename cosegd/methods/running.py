@@ -7,8 +7,11 @@ from functools import partial
 import numpy as np
 
 from cosegd.image.picture import Picture
+from cosegd.image.sharpening import sharpened_labels
 from cosegd.methods.recipe import Recipe
 from cosegd.methods.stages import Arrays, Guidance, ImageStage, Member, Outcome
+
+Original = Callable[[], Picture]  # decodes an image at its own size
 
 
 def described(stages: Sequence[ImageStage], members: Sequence[Member]) -> Sequence[Member]:
@@ -26,19 +29,23 @@ def describe(recipe: Recipe, key: str, picture: Picture) -> Member:
 
 def needs_original(recipe: Recipe, picture: Picture) -> bool:
     """Whether the outline is to be found again at the photograph's own size."""
-    return False
+    return recipe.edges is not None and max(picture.shape) >= recipe.edges.least_side
 
 
 def finished(
-    outcome: Outcome, picture: Picture, original: Callable[[], Picture] | None = None
+    recipe: Recipe, outcome: Outcome, picture: Picture, original: Original | None
 ) -> Outcome:
-    """The outcome as it is kept: with no transparent pixel in its mask."""
-    if picture.opaque is None or "mask" not in outcome.maps:
+    """The outcome as it is kept: with a sharp outline, and no transparent pixel in its mask."""
+    sharpens = original and outcome.present and needs_original(recipe, picture)
+    if "mask" not in outcome.maps or not (sharpens or picture.opaque is not None):
         return outcome
-    maps = {**outcome.maps, "mask": outcome.maps["mask"] & picture.opaque}
-    if outcome.scores is None:
-        return replace(outcome, maps=maps)
-    return _with_instances(replace(outcome, maps=maps), maps["instances"] * picture.opaque)
+    numbered = outcome.maps.get("instances", outcome.maps["mask"].view(np.uint8))
+    if sharpens and original and recipe.edges:
+        numbered = sharpened_labels(numbered, original().rgb, recipe.edges)
+    if picture.opaque is not None:
+        numbered = numbered * picture.opaque
+    outcome = replace(outcome, maps={**outcome.maps, "mask": numbered > 0})
+    return _with_instances(outcome, numbered) if "instances" in outcome.maps else outcome
 
 
 def _with_instances(outcome: Outcome, numbered: np.ndarray) -> Outcome:
@@ -54,14 +61,14 @@ def _with_instances(outcome: Outcome, numbered: np.ndarray) -> Outcome:
 
 
 def solve_group(
-    recipe: Recipe, members: Sequence[Member], model: Arrays
+    recipe: Recipe, members: Sequence[Member], model: Arrays, originals: Mapping[str, Original]
 ) -> Iterator[tuple[str, Outcome]]:
     """The solve, and the stages after it."""
     for member, outcome in zip(members, recipe.solve(members, model), strict=True):
-        outcome = finished(outcome, member.picture())
+        outcome = finished(recipe, outcome, member.picture(), originals.get(member.key))
         for stage in recipe.added:
             (outcome,) = stage.work([member], [outcome], model)
-            outcome = finished(outcome, member.picture())
+            outcome = finished(recipe, outcome, member.picture(), originals.get(member.key))
         yield member.key, outcome
 
 
@@ -70,6 +77,7 @@ def solve_class(
     descriptions: Mapping[str, Arrays],
     pictures: Mapping[str, Picture],
     guidance: Guidance | None = None,
+    originals: Mapping[str, Original] | None = None,
 ) -> Iterator[tuple[str, Outcome]]:
     """Fit, group and solve one class, as the engine does. Outcomes come group by group."""
     from cosegd.methods.common.grouping import balanced_groups
@@ -85,4 +93,4 @@ def solve_class(
         members = [
             Member(key, descriptions[key], partial(pictures.__getitem__, key)) for key in group
         ]
-        yield from solve_group(recipe, members, model)
+        yield from solve_group(recipe, members, model, originals or {})

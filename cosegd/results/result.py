@@ -242,12 +242,12 @@ class Result:
 
     @property
     def cutout(self) -> np.ndarray:
-        """RGBA: the object alone. All else is transparent black."""
+        """RGBA: the object alone, with a soft edge. All else is transparent black."""
         return self.cut_out()
 
     def cut_out(self, guess: bool = False) -> np.ndarray:
         """As `cutout`. With `guess`, an absent image has that of its guess."""
-        from cosegd.image.drawing import cut_out
+        from cosegd.image.matting import cut_out
 
         return cut_out(self.image, self.guess if guess else self.mask)
 

@@ -1,5 +1,7 @@
 """The default recipe on a real cluster, called as people call it."""
 
+import pickle
+import shutil
 import subprocess
 import sys
 from functools import partial
@@ -74,3 +76,23 @@ def test_the_stored_steps_fit_together_until_they_are_pruned(photos, client, tmp
     run(prune=True)
     with pytest.raises(cosegd.CosegdError, match="pruned"):
         _ = result.hierarchy
+
+
+def test_a_stored_model_needs_only_the_index_and_agrees_with_its_job(by_two_workers, tmp_path):
+    shutil.copy(by_two_workers.store / "cosegd.sqlite", tmp_path)
+    model, result = cosegd.open(tmp_path).model("cup"), by_two_workers[0]
+    found = pickle.loads(pickle.dumps(model)).predict(Image.open(result.source))
+    assert (found.present, found.mask.shape) == (True, result.mask.shape)
+    assert found.confidence == pytest.approx(result.confidence, abs=0.05)
+    assert np.sum(found.mask & result.mask) > 0.95 * np.sum(found.mask | result.mask)
+    assert np.array_equal(sum(each.mask for each in found.instances), found.mask)
+
+
+def test_predict_takes_the_models_own_settings(photos, by_two_workers, client, tmp_path):
+    options = {"client": client, "progress": False, "limit": 2}
+    found = cosegd.predict(photos, by_two_workers.store, tmp_path / "other", **options)
+    assert (found.summary["fitted"], str(found[0].settings)) == (0, str(by_two_workers[0].settings))
+    for new, old in zip(found, by_two_workers[:2], strict=True):
+        assert np.sum(new.mask & old.mask) > 0.95 * np.sum(new.mask | old.mask)
+    with pytest.raises(cosegd.CosegdError, match="--keep-models"):
+        cosegd.predict(photos, by_two_workers.store, by_two_workers.store, **options)

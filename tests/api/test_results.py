@@ -15,6 +15,8 @@ from PIL import Image
 import cosegd
 from cosegd.errors import CosegdError, SourceError, UsageError
 from cosegd.results import paging, selection
+from cosegd.store.schema import classes
+from cosegd.store.writer import open_writer
 from tests.results.stores import Photo, add_run, block
 
 
@@ -239,3 +241,96 @@ def test_reading_imports_nothing_heavy(store, tmp_path):
         [sys.executable, "-c", code, store, tmp_path / "out"], capture_output=True
     )
     assert done.returncode == 0, done.stderr
+
+
+def test_lists_of_paths_globs_and_hashes(store, command):
+    results = cosegd.open(store)
+    assert names(results.images(path=["b.jpg", "none.jpg", "z"])) == ["cat/b.jpg", "dog/none.jpg"]
+    assert names(results.images(glob=["deep/*", "n*"])) == ["cat/deep/c.jpg", "dog/none.jpg"]
+    assert names(results.images(hash=results[1].hash)) == ["cat/b.jpg"]
+    assert names(results.images(path=[])) == []
+    many = [f"{n}.jpg" for n in range(40_000)]
+    assert names(results.images("cat", path=[*many, "a.jpg"])) == ["cat/a.jpg"]
+    out = store.with_name("out")
+    assert (
+        command("export", store, "--out", out, "--path", "b.jpg", "--path", "none.jpg").returncode
+        == 0
+    )
+    assert sorted(file.name for file in out.glob("*/*.png")) == ["b.png", "none.png"]
+
+
+def test_a_synset_is_named_by_its_words_everywhere(tmp_path, command):
+    store = tmp_path / "store"
+    add_run(store, {label: {"a.jpg": Photo()} for label in ("n02787622", "crib, cot", "crib")})
+    with open_writer(store) as writer:
+        writer.execute(classes.update().filter_by(label="n02787622").values(words="banjo"))
+    results = cosegd.open(store)
+    assert names(results.images(label="banjo")) == ["n02787622/a.jpg"]
+    assert names(results.images().filter("banjo")) == ["n02787622/a.jpg"]
+    assert list(results.table("banjo").words) == ["banjo"]
+    assert command("forget", store, "--classes", "crib, cot").returncode == 0
+    assert results.labels == ["crib", "n02787622"]
+
+
+@given(st.slices(34), st.booleans(), st.slices(20), st.sampled_from([0.0, 0.5]))
+def test_sorting_slicing_and_filtering_chain_as_on_a_list(
+    long_store, first, descending, second, least
+):
+    store, everything = long_store
+    expected = sorted(everything[first], key=lambda row: row[2], reverse=descending)[second]
+    expected = [row for row in expected if row[2] >= least and row[0] != "b"]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(paging, "PAGE", 5)
+        images = cosegd.open(store).images()[first].sort("confidence", descending=descending)
+        images = pickle.loads(pickle.dumps(images[second].filter(["a", "c"], min_confidence=least)))
+        assert [(r.label, r.path, r.confidence) for r in images] == expected
+        assert [images[n].path for n in range(len(images))] == [row[1] for row in expected]
+        assert [(r.label, r.path, r.confidence) for r in images.in_class_order()] == sorted(
+            expected
+        )
+
+
+def test_chained_filters_all_hold(store):
+    images = cosegd.open(store).images(glob="*.jpg", min_confidence=0.4)
+    assert names(images.filter(min_confidence=0.1).filter(glob="[ab]*", max_area=300)) == [
+        "cat/a.jpg",
+        "cat/b.jpg",
+    ]
+    with pytest.raises(UsageError, match="unknown column 'size'"):
+        images.sort("size")
+
+
+def test_a_subset_chosen_in_pandas_is_exported(store, tmp_path):
+    results = cosegd.open(store)
+    table = results.table()
+    chosen = results.subset(table.loc[table.groupby("label").area.idxmax()[::-1]])
+    assert names(chosen) == ["dog/a.jpg", "cat/b.jpg"]
+    chosen.export(tmp_path / "out")
+    written = [
+        file.relative_to(tmp_path / "out").as_posix() for file in tmp_path.glob("out/*/*.png")
+    ]
+    assert sorted(written) == ["cat/b.png", "dog/a.png"]
+    with pytest.raises(UsageError, match=r"cat/z\.jpg is not among"):
+        results.subset(pd.DataFrame({"label": ["cat"], "path": ["z.jpg"]}))
+
+
+def test_instances_are_the_refiner_s_or_else_the_pieces(tmp_path):
+    shape = 100, 100
+    pieces = block(0, 0, 20, 20, shape) | block(50, 50, 90, 90, shape)
+    touching = block(0, 0, 9, 9, shape) + 2 * block(9, 0, 30, 9, shape).astype(np.uint8)
+    photos = {
+        "pieces": Photo(pieces | block(30, 0, 32, 2, shape), 0.8),
+        "refined": Photo(instances=touching, scores=[0.9, 0.3]),
+    }
+    add_run(tmp_path / "store", {"cat": photos})
+    unrefined, refined = cosegd.open(tmp_path / "store")
+    assert [(i.box, i.area, i.score) for i in unrefined.instances] == [
+        ((50, 50, 90, 90), 1600, 0.8),
+        ((0, 0, 20, 20), 400, 0.4),
+    ]
+    assert np.array_equal(sum(i.mask for i in unrefined.instances), pieces)
+    assert [(i.box, i.score) for i in refined.instances] == [
+        ((0, 0, 9, 9), 0.9),
+        ((9, 0, 30, 9), 0.3),
+    ]
+    assert np.array_equal(sum(i.mask for i in refined.instances), refined.mask)

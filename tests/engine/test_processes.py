@@ -13,7 +13,7 @@ import pytest
 from distributed import Client
 
 import cosegd
-from tests.engine.driving import Driver, contents, is_alive, wait_for
+from tests.engine.driving import REPOSITORY, Driver, contents, is_alive, wait_for
 from tests.scripted import Scripted
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals and limits")
@@ -174,3 +174,38 @@ def test_help_and_status_import_no_numerical_library(run_scripted, photos, store
         imported = {line.rsplit("|", 1)[-1].strip() for line in log.splitlines()}
         assert "click" in imported
         assert not imported & {"numpy", "scipy", "pandas", "dask", "zarr", "onnxruntime", "cv2"}
+
+
+@pytest.mark.parametrize("number", ["SIGTERM", "SIGHUP", "SIGKILL"])
+def test_no_signal_leaves_a_key_behind(photos, store, script, tmp_path, number):
+    (scratch := tmp_path / "scratch").mkdir()
+    driver = held_driver(
+        script, photos, store, "describe", env=os.environ | {"TMPDIR": str(scratch)}
+    )
+    processes = driver.descendants()
+    os.killpg(driver.process.pid, getattr(signal, number))
+    driver.finish()
+    wait_for(lambda: not any(map(is_alive, processes)), seconds=30)
+    left = [file for file in scratch.rglob("*") if file.is_file()]
+    assert not any(b"PRIVATE KEY" in file.read_bytes() for file in left)
+    assert number == "SIGKILL" or not list(scratch.glob("cosegd-*"))
+
+
+@pytest.mark.parametrize("how", ["2>&-", "2> >(true)"], ids=["closed", "nobody reads"])
+def test_a_job_needs_no_stderr(photos, store, script, how):
+    command = [
+        sys.executable,
+        "-m",
+        "tests.scripted",
+        script.folder,
+        "run",
+        photos,
+        "--store",
+        store,
+    ]
+    ran = subprocess.run(
+        ["bash", "-c", f'"$@" --workers 1 --json {how}', "bash", *command],
+        cwd=REPOSITORY,
+        stdout=subprocess.PIPE,
+    )
+    assert (ran.returncode, json.loads(ran.stdout)["done"]) == (0, 18)

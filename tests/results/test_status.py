@@ -82,3 +82,9 @@ def test_a_store_with_nothing_in_it(tmp_path, command):
     for name, option in (("export", "--out"), ("report", "--out"), ("evaluate", "--truth")):
         done = command(name, tmp_path, option, tmp_path / "out")
         assert (done.returncode, "see `cosegd status`" in done.stderr) == (1, True)
+
+
+def test_absent_images_are_counted(store, command):
+    status = json.loads(command("status", store, "--json").stdout)
+    assert [status["absent"], *(each["absent"] for each in status["classes"])] == [1, 1, 0]
+    assert "1 absent" in command("status", store).stdout

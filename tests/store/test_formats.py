@@ -101,7 +101,7 @@ for fatal in itertools.count(1):
 
         @event.listens_for(Engine, "after_cursor_execute")
         def die(connection, cursor, statement, *rest):
-            if statement.startswith(("ALTER", "UPDATE", "CREATE T", "INSERT", "PRAGMA user_version =")):
+            if statement.startswith(("ALTER", "UPDATE", "CREATE", "INSERT")) or "n =" in statement:
                 cursor.connection.execute("PRAGMA cache_size = 1")  # so pages reach the file
                 if "TEMP" not in statement and next(statements) == fatal:
                     os.kill(os.getpid(), 9)
