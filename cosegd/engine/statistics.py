@@ -77,9 +77,10 @@ class Statistics:
         self.leave(class_id)
         absent = snapshot.absent
         if run.kind == "masks":
-            absent -= corrections.overruled_absences(run.writer, class_id, snapshot.id)
+            decided = corrections.steering(run.writer, class_id).hashes
+            absent -= run.absent_among(snapshot, decided) if decided else 0
             if before and before != snapshot and run.shown(class_id) == snapshot:
-                self.totals["changed"] += run.changed_masks(before, snapshot)
+                self.totals["changed"] += run.changed_masks(before, snapshot, decided)
         self.totals.update(classes=1, done=snapshot.images, absent=absent)
         self.refuse(label, run.causes(snapshot) if snapshot.refused else {})
 

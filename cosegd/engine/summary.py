@@ -22,7 +22,7 @@ class Summary(TypedDict):
     unmatched : int
         Unlabelled images in which no class was found.
     changed : int
-        Images that had a mask before, and now have another.
+        Images that had a mask of ours before, and now have another.
     described, solved : int
         The distinct images that this call took through each stage.
     reused : int

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from sqlalchemy import ColumnElement, Row, exists, func, literal, select
+from sqlalchemy import ColumnElement, Row, exists, literal, select
 
 from cosegd.errors import UsageError
 from cosegd.store.keys import content_hash, digest
@@ -170,25 +170,16 @@ class Steering(NamedTuple):
     rejected: frozenset[str]
 
     @property
+    def hashes(self) -> frozenset[str]:
+        return self.rejected.union(self.masks)
+
+    @property
     def digest(self) -> str | None:
         masks = sorted((key, row.digest) for key, row in self.masks.items())
         return digest(masks, sorted(self.rejected)) if masks or self.rejected else None
 
 
 NONE = Steering({}, frozenset())
-
-
-def overruled_absences(writer: Writer, class_id: int, snapshot_id: int) -> int:
-    """The images that we called absent, and a person has since corrected or rejected."""
-    if not (found := steering(writer, class_id)).digest:
-        return 0
-    query = (
-        select(func.count())
-        .join_from(members, outcomes)
-        .where(members.c.snapshot_id == snapshot_id)
-    )
-    decided = among(outcomes.c.hash, {*found.masks, *found.rejected})
-    return int(writer.values(query.where(decided, ~outcomes.c.present))[0])
 
 
 def steering(writer: Writer, class_id: int) -> Steering:

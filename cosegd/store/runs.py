@@ -2,17 +2,17 @@
 
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
-from sqlalchemy import Select, case, func, select
+from sqlalchemy import ColumnElement, Select, case, func, select
 from sqlalchemy.dialects.sqlite import insert
 
 from cosegd.store import schema
 from cosegd.store.schema import latest, maps, members, outcomes, run_classes, runs, shown, snapshots
 from cosegd.store.settings import Settings
-from cosegd.store.writer import Writer
+from cosegd.store.writer import Writer, among
 
 
 class Basis(NamedTuple):
@@ -109,9 +109,21 @@ class Run:
         )
         return {(path, key): Placed(*rest) for path, key, *rest in self.writer.rows(query)}
 
-    def changed_masks(self, before: Snapshot, after: Snapshot) -> int:
+    def _absent(self, snapshot_id: int, *conditions: ColumnElement[bool]) -> int:
+        query = select(func.count()).join_from(members, outcomes).where(~outcomes.c.present)
+        query = query.where(members.c.snapshot_id == snapshot_id, *conditions)
+        return int(self.writer.values(query)[0])
+
+    def absent_among(self, snapshot: Snapshot, hashes: Iterable[str]) -> int:
+        return self._absent(snapshot.id, among(outcomes.c.hash, hashes))
+
+    def changed_masks(self, before: Snapshot, after: Snapshot, apart_from: Container[str]) -> int:
         """How many of the images in both have another mask in the second."""
-        old = {key: placed.outcome_id for (_, key), placed in self.members(before).items()}
+        old = {
+            key: placed.outcome_id
+            for (_, key), placed in self.members(before).items()
+            if key not in apart_from
+        }
         pairs = [
             [old[key], placed.outcome_id]
             for (_, key), placed in self.members(after).items()
@@ -170,10 +182,7 @@ class Run:
                 schema.refused.insert(),
                 [{"snapshot_id": new, "path": path, "cause": c} for path, c in causes.items()],
             )
-            of_new = select(func.count()).join_from(members, outcomes)
-            (absent,) = self.writer.values(
-                of_new.where(members.c.snapshot_id == new, ~outcomes.c.present)
-            )
+            absent = self._absent(new)
             self.writer.execute(snapshots.update().filter_by(id=new).values(absent=absent))
             snapshot = Snapshot(new, len(placed), len(causes), absent, basis)
             self.adopt(class_id, snapshot)

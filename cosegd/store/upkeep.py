@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Column, ColumnElement, Select, exists, func, select, text, tuple_
 
-from cosegd.errors import UsageError
+from cosegd.errors import CosegdError, UsageError
 from cosegd.markers import INDEX_FILE
 from cosegd.store import descriptions, schema
 from cosegd.store.folder import BatchFolder
@@ -20,7 +20,7 @@ from cosegd.store.schema import batches, classes, members, outcomes, run_classes
 from cosegd.store.writer import Writer, among, open_writer
 from cosegd.text import counted, printable
 
-_ROWS_AT_ONCE = 100
+_ROWS_AT_ONCE = 1024
 _PAGES_AT_ONCE = 64
 _INCREMENTAL = 2  # of PRAGMA auto_vacuum
 
@@ -51,8 +51,14 @@ def _delete(
     at_once: int = _ROWS_AT_ONCE,
 ) -> int:
     found = writer.values(select(column).where(*conditions))
-    for start in range(0, len(found), at_once):
-        writer.execute(column.table.delete().where(among(column, found[start : start + at_once])))
+    start = 0
+    while some := found[start : start + at_once]:
+        try:
+            writer.execute(column.table.delete().where(among(column, some)))
+            start += len(some)
+        except CosegdError:  # fewer may fit
+            if not (at_once := len(some) // 4):
+                raise
     return len(found)
 
 
@@ -106,7 +112,7 @@ def prune(store: str | PathLike[str], *, superseded: bool = False) -> Freed:
     with open_writer(
         store, make_room=lambda index: sizes.extend(_delete_files(index, finished))
     ) as writer:
-        _delete(writer, batches.c.id, finished, at_once=4)
+        _delete(writer, batches.c.id, finished)
         sweep(writer)
         if not superseded:
             return Freed(len(sizes), sum(sizes))
@@ -150,13 +156,13 @@ def _drop_unused(writer: Writer) -> None:
         run_classes.c.stage != "done", run_classes.c.class_id.in_(_unfinished_classes())
     )
     used = select(snapshots.c.model_id).where(snapshots.c.model_id.is_not(None))
-    _delete(writer, models.c.id, models.c.id.not_in(used), models.c.used.not_in(stopped), at_once=4)
+    _delete(writer, models.c.id, models.c.id.not_in(used), models.c.used.not_in(stopped))
     drawn = select(runs.c.draw_id).where(runs.c.draw_id.is_not(None))
     _delete(writer, draws.c.id, draws.c.id.not_in(drawn))
     kept = schema.reference_images
     hashes = {key for each in writer.values(select(draws.c.hashes)) for key in each}
-    _delete(writer, kept.c.hash, ~among(kept.c.hash, hashes), at_once=4)
-    _delete(writer, kept.c.hash, kept.c.hash.not_in(select(files.c.hash)), at_once=4)
+    _delete(writer, kept.c.hash, ~among(kept.c.hash, hashes))
+    _delete(writer, kept.c.hash, kept.c.hash.not_in(select(files.c.hash)))
 
 
 def _shrink(writer: Writer, *, rebuild: bool) -> None:
@@ -211,7 +217,7 @@ def forget(store: str | PathLike[str], class_ids: Collection[int]) -> None:
         for batch_id, heir in heirs.items():
             writer.execute(batches.update().filter_by(id=batch_id).values(class_id=heir))
         for class_id in class_ids:
-            _delete(writer, batches.c.id, batches.c.class_id == class_id, at_once=4)
+            _delete(writer, batches.c.id, batches.c.class_id == class_id)
             hidden = snapshots.c.id.not_in(select(schema.shown.c.snapshot_id))
             _delete(writer, snapshots.c.id, snapshots.c.class_id == class_id, hidden, at_once=1)
             with writer.transaction():

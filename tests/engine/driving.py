@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+from distributed import Client
 
 import cosegd
 
@@ -72,3 +73,9 @@ class Driver:
     def finish(self):
         self.stdout = self.process.communicate(timeout=180)[0]
         return self.process.returncode
+
+
+def threaded_client(**options):
+    """A cluster whose one worker is a thread of this process."""
+    loopback = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    return Client(processes=False, n_workers=1, set_as_default=False, **loopback, **options)

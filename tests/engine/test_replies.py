@@ -9,6 +9,7 @@ from distributed import Client
 
 from cosegd.engine import dispatch
 from cosegd.errors import CosegdError, SourceError
+from tests.engine.driving import threaded_client
 from tests.scripted import Scripted
 
 
@@ -80,9 +81,8 @@ def test_a_reply_that_never_arrives_stops_the_job(run_scripted, photos, store, m
 
     monkeypatch.setattr(dispatch, "_FETCH_SECONDS", 0.05)
     monkeypatch.setattr(Client, "_gather_remote", never)
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "set_as_default": False}
     with (
-        Client(processes=False, n_workers=1, **options) as client,
+        threaded_client() as client,
         pytest.raises(CosegdError, match="cannot be fetched"),
     ):
         run_scripted(photos, store, client=client)

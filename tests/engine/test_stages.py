@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 import pytest
-from distributed import Client
 from sqlalchemy import func, select
 
 import cosegd
@@ -13,7 +12,7 @@ from cosegd.engine.schedule import Schedule
 from cosegd.methods.stages import ImageStage, MaskStage, Outcome
 from cosegd.store import schema, upkeep
 from cosegd.store.index import Index
-from tests.engine.driving import contents
+from tests.engine.driving import contents, threaded_client
 from tests.scripted import Scripted
 
 
@@ -109,8 +108,7 @@ def test_a_job_that_began_with_a_resource_resumes_without_it(
     run_scripted, photos, store, script, fresh
 ):
     script.plan("describe", 3, "raise", once=True)
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "set_as_default": False}
-    with Client(processes=False, n_workers=1, resources={"LENS": 1}, **options) as equipped:
+    with threaded_client(resources={"LENS": 1}) as equipped:
         assert run_scripted(photos, store, Split(script, resource="LENS"), client=equipped)[
             "faults"
         ]

@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 
 import fsspec
-from distributed import Client
 from PIL import Image
 
 import cosegd
@@ -19,6 +18,7 @@ from cosegd.methods import registry
 from cosegd.methods.kim2010 import segmenter
 from cosegd.methods.options import Options
 from cosegd.store.schema import FORMAT_VERSION
+from tests.engine.driving import threaded_client
 from tests.scripted import Scripted, write_classes
 
 FORMATS = Path(__file__).parent
@@ -72,9 +72,7 @@ def main():
     _write_photos(folder / "photos")
     # A store records where its sources were, so they are read from a place on no machine.
     fsspec.filesystem("memory").put(str(folder / "photos"), "/photos", recursive=True)
-    with Client(
-        processes=False, n_workers=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
-    ) as client:
+    with threaded_client() as client:
 
         def run(build, source="memory://photos", flat=False, **options):
             request = Request([source], folder / "store", client=client, **options)
