@@ -7,7 +7,7 @@ import shutil
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
@@ -49,6 +49,7 @@ class Prompt:
     box: Box | None = None
     inside: Sequence[Point] = ()
     outside: Sequence[Point] = ()
+    hint: np.ndarray | None = None  # a rough mask to improve on, as logits like an answer's
 
     def labelled(self) -> list[tuple[float, float, int]]:
         """SAM takes a box as two points with labels of their own."""
@@ -57,8 +58,10 @@ class Prompt:
 
 
 class Answers(NamedTuple):
-    logits: np.ndarray  # (prompts, 3, side / 4, side / 4) over the whole image; positive inside
-    ratings: np.ndarray  # (prompts, 3): the overlap with the truth that SAM expects of each mask
+    logits: np.ndarray  # (prompts, masks, side / 4, side / 4) over the image; positive inside
+    ratings: (
+        np.ndarray
+    )  # (prompts, masks): the overlap with the truth that SAM expects of each mask
 
 
 @dataclass(frozen=True)
@@ -110,42 +113,48 @@ class Encoded:
         (logits,), (ratings,) = self.answer([prompt])
         return cv2.resize(logits[ratings.argmax()], self.shape[::-1]) > 0
 
-    def answer(self, prompts: Sequence[Prompt]) -> Answers:
-        """Three masks for each prompt, since a point may mean a whole, a part or a part of that."""
+    def answer(self, prompts: Sequence[Prompt], masks: Literal[1, 3] = 3) -> Answers:
+        """A point may mean a whole, a part or a part of that, so it takes three masks to answer."""
         cells = self.sam.side // 4
-        logits = np.empty((len(prompts), 3, cells, cells), np.float32)
-        ratings = np.empty((len(prompts), 3), np.float32)
-        points = [prompt.labelled() for prompt in prompts]
+        logits = np.empty((len(prompts), masks, cells, cells), np.float32)
+        ratings = np.empty((len(prompts), masks), np.float32)
+        forms = [(len(prompt.labelled()), prompt.hint is None) for prompt in prompts]
         step = _PROMPTS_AT_ONCE[self.sam.device]
-        for count in set(map(len, points)):
-            alike = [k for k, given in enumerate(points) if len(given) == count]
+        for form in set(forms):
+            alike = [k for k, other in enumerate(forms) if other == form]
             for start in range(0, len(alike), step):
                 some = alike[start : start + step]
-                logits[some], ratings[some] = self._decoded(np.array([points[k] for k in some]))
+                logits[some], ratings[some] = self._decoded([prompts[k] for k in some], masks)
         return Answers(logits, ratings)
 
-    def _decoded(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _decoded(self, prompts: Sequence[Prompt], masks: int) -> tuple[np.ndarray, np.ndarray]:
+        """The prompts have one form. They run as a batch of images, so that each has its hint."""
         import torch
 
-        model, image = _model(self.sam), self.features[-1]
+        model = _model(self.sam)
+        points = np.array([[prompt.labelled()] for prompt in prompts], np.float32)
         # The prompt encoder adds half a pixel.
-        places = points[None, ..., :2] * self.sam.side / self.shape[::-1] - 0.5
+        places = points[..., :2] * self.sam.side / np.array(self.shape[::-1], np.float32) - 0.5
+        hints = [[prompt.hint] for prompt in prompts if prompt.hint is not None]
+        *fine, image = (level.expand(len(prompts), -1, -1, -1) for level in self.features)
+        tensor = partial(torch.tensor, device=image.device)
         with torch.inference_mode():
             sparse, dense = model.prompt_encoder(
-                input_points=torch.tensor(places, dtype=torch.float32, device=image.device),
-                input_labels=torch.tensor(points[None, ..., 2], device=image.device).long(),
+                input_points=tensor(places),
+                input_labels=tensor(points[..., 2]).long(),
                 input_boxes=None,
-                input_masks=None,
+                input_masks=tensor(np.array(hints, np.float32)) if hints else None,
             )
+            positions = model.get_image_wide_positional_embeddings().to(image)
             logits, ratings, *_ = model.mask_decoder(
                 image_embeddings=image,
-                image_positional_embeddings=model.get_image_wide_positional_embeddings().to(image),
+                image_positional_embeddings=positions.expand_as(image),
                 sparse_prompt_embeddings=sparse.to(image),
                 dense_prompt_embeddings=dense.to(image),
-                multimask_output=True,
-                high_resolution_features=self.features[:-1],
+                multimask_output=masks > 1,
+                high_resolution_features=fine,
             )
-        return logits[0].float().cpu().numpy(), ratings[0].float().cpu().numpy()
+        return logits[:, 0].float().cpu().numpy(), ratings[:, 0].float().cpu().numpy()
 
 
 def is_installed() -> bool:
