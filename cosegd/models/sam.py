@@ -36,6 +36,7 @@ Point = tuple[float, float]  # x and y, in pixels from the image's top left corn
 Box = tuple[float, float, float, float]  # left, top, right and bottom
 
 SHA256 = PINS[SAM].sha256
+CELL = 4  # pixels of the square that SAM sees, to a cell of its answers
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
 _SPREAD = np.array([0.229, 0.224, 0.225], np.float32) * 255
 _PROMPTS_AT_ONCE = {"cpu": 4, "cuda": 64}  # on a CPU, more of them fall out of the cache
@@ -91,8 +92,14 @@ class Sam:
             for k, rgb in enumerate(some):
                 yield Encoded(self, [level[k : k + 1] for level in levels], rgb.shape[:2])
 
+    def answer_all(
+        self, questions: Iterable[tuple["Encoded", Sequence[Prompt]]], masks: Literal[1, 3] = 3
+    ) -> Iterator[Answers]:
+        """Each image's answers to its own prompts, of which it may have none."""
+        return (encoded.answer(prompts, masks) for encoded, prompts in questions)
+
     def _features(self, pixels: np.ndarray) -> list[Any]:
-        model = _model(self)
+        model = loaded(self)
         import torch
 
         with torch.inference_mode():
@@ -115,7 +122,7 @@ class Encoded:
 
     def answer(self, prompts: Sequence[Prompt], masks: Literal[1, 3] = 3) -> Answers:
         """A point may mean a whole, a part or a part of that, so it takes three masks to answer."""
-        cells = self.sam.side // 4
+        cells = self.sam.side // CELL
         logits = np.empty((len(prompts), masks, cells, cells), np.float32)
         ratings = np.empty((len(prompts), masks), np.float32)
         forms = [(len(prompt.labelled()), prompt.hint is None) for prompt in prompts]
@@ -131,7 +138,7 @@ class Encoded:
         """The prompts have one form. They run as a batch of images, so that each has its hint."""
         import torch
 
-        model = _model(self.sam)
+        model = loaded(self.sam)
         points = np.array([[prompt.labelled()] for prompt in prompts], np.float32)
         # The prompt encoder adds half a pixel.
         places = points[..., :2] * self.sam.side / np.array(self.shape[::-1], np.float32) - 0.5
@@ -189,7 +196,8 @@ def _require_libraries() -> None:
         raise CosegdError("SAM needs PyTorch and transformers: pip install 'cosegd[torch]'")
 
 
-def _model(sam: Sam) -> Any:
+def loaded(sam: Sam) -> Any:
+    """The `Sam2Model` itself."""
     with _LOADING:
         return _loaded(sam)
 

@@ -1,4 +1,7 @@
-"""What to show SAM, and what to ask it. Both come from the recipe's mask."""
+"""What to show SAM, and what to ask it. Both come from the recipe's mask.
+
+Masks here are on the grid of SAM's answers, and prompts in the pixels of the square that it sees.
+"""
 
 from dataclasses import dataclass
 
@@ -6,7 +9,7 @@ import cv2
 import numpy as np
 
 from cosegd.image.pieces import numbered_pieces
-from cosegd.models.sam import Box, Point, Prompt
+from cosegd.models.sam import CELL, Box, Point, Prompt
 
 Window = tuple[slice, slice]
 
@@ -47,7 +50,7 @@ def second_prompt(logits: np.ndarray, settings: Prompting) -> Prompt:
 
 def _box(mask: np.ndarray) -> Box:
     x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
-    return x, y, x + width, y + height
+    return CELL * x, CELL * y, CELL * (x + width), CELL * (y + height)
 
 
 def _spread_points(mask: np.ndarray, count: int, deep: float) -> list[Point]:
@@ -58,7 +61,7 @@ def _spread_points(mask: np.ndarray, count: int, deep: float) -> list[Point]:
     merits, gaps, points = depths, np.full(len(rows), np.inf), []
     for _ in range(min(count, len(rows))):
         k = merits.argmax()
-        points.append((columns[k] + 0.5, rows[k] + 0.5))
+        points.append((CELL * (columns[k] + 0.5), CELL * (rows[k] + 0.5)))
         gaps = np.minimum(gaps, np.hypot(rows - rows[k], columns - columns[k]))
         merits = gaps * weights
     return points

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from cosegd.image.band import nearest_label
 from cosegd.image.picture import Picture
@@ -21,14 +22,14 @@ from cosegd.methods.refiner.prompts import (
     window_around,
 )
 from cosegd.methods.stages import Arrays, MaskStage, Member, Outcome
-from cosegd.models.sam import SHA256, Device, Encoded, Prompt, Sam, prepare
+from cosegd.models.sam import CELL, SHA256, Encoded, Prompt, Sam, prepare
 
 _MOST_INSTANCES = 255
+_WORKER_BYTES = 1.5e9
 
 
 @dataclass(frozen=True)
 class Refining:
-    side: int = 672  # of the square that SAM sees
     prompting: Prompting = field(default_factory=Prompting)
     separating: Separating = field(default_factory=Separating)
     least_gain: float = 0.01  # in overlap with the recipe's mask, for an answer to be taken
@@ -37,94 +38,101 @@ class Refining:
     cut: float = 0.5  # in logits
 
 
-PRESETS = {
-    "fast": Refining(448),
-    "default": Refining(),
-    "best": Refining(896, Prompting(points=16)),
+PRESETS = {  # with the side of the square that SAM sees
+    "fast": (448, Refining()),
+    "default": (672, Refining()),
+    "best": (896, Refining(Prompting(points=16))),
 }
+
+
+class _Crop(NamedTuple):
+    window: Window  # of the full-size image
+    ours: np.ndarray  # the share of each of SAM's cells that the recipe's mask covers
 
 
 @dataclass(frozen=True)
 class Refiner:
-    sam: Sam
+    model: Sam
     refining: Refining
-    device: Device = "cpu"
-    batch: int = 1  # images that are encoded together
-    worker_bytes: float = 1.5e9
-
-    @property
-    def read_side(self) -> int:
-        return 2 * self.refining.side  # a crop is often half of the image
 
     def settings(self) -> dict[str, Any]:
-        return {"version": 1, "weights": SHA256, **asdict(self.refining)}
+        return {"version": 1, "weights": SHA256, "side": self.model.side, **asdict(self.refining)}
 
     def stage(self) -> MaskStage:
         return MaskStage(
             name="refine",
             settings=self.settings(),
-            batch_size=max(8, self.batch),
-            files=(self.sam.file,),
-            worker_bytes=self.worker_bytes,
+            batch_size=8,
+            files=(self.model.file,),
+            worker_bytes=_WORKER_BYTES,
             warm_up=self.warm_up,
             work=self.refine,
-            at_once=self.batch,
-            read_side=self.read_side,
+            read_side=2 * self.model.side,  # a crop is often half of the image
         )
 
     def warm_up(self) -> None:
-        self._model().encode(np.zeros((1, 1, 3), np.uint8)).answer([Prompt(inside=[(0, 0)])])
+        self.model.encode(np.zeros((1, 1, 3), np.uint8)).answer([Prompt(inside=[(0, 0)])])
 
     def refine(
-        self, members: Sequence[Member], outcomes: Sequence[Outcome], model: Arrays
+        self, members: Sequence[Member], outcomes: Sequence[Outcome], class_model: Arrays
     ) -> Iterator[Outcome]:
         """Yield an outcome a member. An absent image is neither read nor shown to SAM."""
-        windows = [self._window(outcome) for outcome in outcomes]
-        crops = (_crop(m.picture(), w) for m, w in zip(members, windows, strict=True) if w)
-        encoded = self._model().encode_all(crops, self.batch)
-        for member, outcome, window in zip(members, outcomes, windows, strict=True):
-            if window:
-                yield _refined(outcome, window, next(encoded), member.description, self.refining)
+        settings = self.refining
+        crops = {k: crop for k, outcome in enumerate(outcomes) if (crop := self._crop(outcome))}
+        squares = (self._square(members[k].picture(), crop.window) for k, crop in crops.items())
+        encoded = list(self.model.encode_all(squares))
+        prompts = [first_prompts(crop.ours > 0.5, settings.prompting) for crop in crops.values()]
+        first = dict(zip(crops, self._ask(encoded, prompts, 3), strict=True))
+        prompts = [_second_prompts(first[k], crop, settings) for k, crop in crops.items()]
+        second = dict(zip(crops, self._ask(encoded, prompts, 1), strict=True))
+        for k, (member, outcome) in enumerate(zip(members, outcomes, strict=True)):
+            if k in crops and len(second[k].logits):
+                yield _refined(outcome, crops[k], first[k], second[k], member.description, settings)
             else:
                 yield _unrefined(outcome)
 
-    def _model(self) -> Sam:
-        return replace(self.sam, side=self.refining.side, device=self.device)
-
-    def _window(self, outcome: Outcome) -> Window | None:
+    def _crop(self, outcome: Outcome) -> _Crop | None:
         if not outcome.present or not (mask := outcome.maps["mask"]).any():
             return None
-        return window_around(without_specks(mask), self.refining.prompting)
+        window = window_around(without_specks(mask), self.refining.prompting)
+        cells = (self.model.side // CELL,) * 2
+        levels = cv2.resize(mask[window] * np.uint8(255), cells, interpolation=cv2.INTER_AREA)
+        return _Crop(window, levels / np.float32(255)) if levels.max() > 127 else None
+
+    def _square(self, picture: Picture, window: Window) -> np.ndarray:
+        (down, across), (rows, columns) = window, picture.shape
+        shares = across.start / columns, down.start / rows, across.stop / columns, down.stop / rows
+        image = Image.fromarray(picture.rgb)
+        box = tuple(np.multiply(shares, 2 * image.size))
+        return np.array(image.resize((self.model.side,) * 2, Image.Resampling.BILINEAR, box))
+
+    def _ask(
+        self, encoded: Sequence[Encoded], prompts: Sequence[Sequence[Prompt]], masks: Literal[1, 3]
+    ) -> Iterator[Candidates]:
+        """One call for all images, which a GPU answers together."""
+        return map(Candidates.of, self.model.answer_all(zip(encoded, prompts, strict=True), masks))
 
 
 def build(options: Options) -> Refiner:
-    return Refiner(prepare(options.weights), PRESETS[options.preset or "default"])
+    side, refining = PRESETS[options.preset or "default"]
+    return Refiner(prepare(options.weights, side), refining)
 
 
-def _crop(picture: Picture, window: Window) -> np.ndarray:
-    (rows, columns), (top, left) = picture.rgb.shape[:2], (part.start for part in window)
-    down, across = rows / picture.shape[0], columns / picture.shape[1]
-    return picture.rgb[
-        int(top * down) : int(np.ceil(window[0].stop * down)),
-        int(left * across) : int(np.ceil(window[1].stop * across)),
-    ]
+def _second_prompts(first: Candidates, crop: _Crop, settings: Refining) -> list[Prompt]:
+    chosen = cover(first.logits > 0, first.quality, crop.ours, settings.least_gain)
+    return [second_prompt(first.logits[k], settings.prompting) for k in chosen]
 
 
 def _refined(
-    outcome: Outcome, window: Window, encoded: Encoded, description: Arrays, settings: Refining
+    outcome: Outcome,
+    crop: _Crop,
+    first: Candidates,
+    second: Candidates,
+    description: Arrays,
+    settings: Refining,
 ) -> Outcome:
     """All is worked out on the grid of SAM's answers, and enlarged at the end."""
-    cells = (settings.side // 4,) * 2
-    encoded = replace(encoded, shape=cells)
-    levels = outcome.maps["mask"][window] * np.uint8(255)
-    ours = cv2.resize(levels, cells, interpolation=cv2.INTER_AREA) / np.float32(255)
-    if not (ours > 0.5).any():
-        return _unrefined(outcome)
-    first = Candidates.of(encoded.answer(first_prompts(ours > 0.5, settings.prompting)))
-    if not (chosen := cover(first.logits > 0, first.quality, ours, settings.least_gain)):
-        return _unrefined(outcome)
-    again = [second_prompt(first.logits[k], settings.prompting) for k in chosen]
-    second = Candidates.of(encoded.answer(again, masks=1))
+    window, ours = crop
     score = second.logits.max(axis=0) + settings.own_vote * (2 * ours - 1) - settings.cut
     mask = without_specks(score > 0)
     if (agreement := jaccard(mask, ours > 0.5)) < settings.least_agreement:
@@ -132,7 +140,7 @@ def _refined(
     labels = separated(mask, first, settings.separating)
     numbers = np.unique(labels[labels > 0])
     instances = np.zeros(outcome.maps["mask"].shape, np.uint8)
-    size = levels.shape[::-1]
+    size = instances[window].shape[::-1]
     score[(score > 0) & (labels == 0)] = -1
     inside = cv2.resize(np.clip(128 + 16 * score, 0, 255).astype(np.uint8), size) > 127
     instances[window] = inside * cv2.resize(

@@ -75,10 +75,9 @@ def test_an_outcome_does_not_depend_on_its_mates(refiner, member_of, flower):
     members, outcomes = zip(
         *((member_of(c.rgb), rough(c.mask)) for c in (cup, flower)), strict=True
     )
-    batched = replace(refiner, batch=2)
     absent = replace(outcomes[0], present=False)
-    _, together = batched.refine(members, outcomes, {})
-    _, alone = batched.refine(members, [absent, outcomes[1]], {})
+    _, together = refiner.refine(members, outcomes, {})
+    _, alone = refiner.refine(members, [absent, outcomes[1]], {})
     assert np.array_equal(together.maps["instances"], alone.maps["instances"])
     assert (together.scores, together.confidence) == (alone.scores, alone.confidence)
 
@@ -101,7 +100,7 @@ def test_odd_images_and_masks_keep_a_mask(refiner, member_of, shape, share):
     mask = random.random(shape) < share
     mask[0, 0] = True
     member = member_of(random.integers(0, 256, (*shape, 3), np.uint8))
-    small = replace(refiner, refining=replace(refiner.refining, side=224))
+    small = replace(refiner, model=replace(refiner.model, side=224))
     (after,) = small.refine([member], [Outcome({"mask": mask}, 0.5)], {})
     assert after.maps["mask"].shape == shape and after.maps["mask"].any()
     assert_instances_are_the_mask(after)
@@ -110,5 +109,6 @@ def test_odd_images_and_masks_keep_a_mask(refiner, member_of, shape, share):
 def test_the_stage_is_small_and_keyed_by_its_preset_but_not_its_device(refiner):
     stage = refiner.stage()
     assert len(pickle.dumps(stage)) < 4000
-    assert json.dumps(stage.settings) == json.dumps(replace(refiner, device="cuda").settings())
+    on_gpu = replace(refiner, model=replace(refiner.model, device="cuda"))
+    assert json.dumps(stage.settings) == json.dumps(on_gpu.stage().settings)
     assert stage.settings != sam.build(Options(preset="best")).settings()
