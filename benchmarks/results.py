@@ -39,8 +39,8 @@ _FILL = [
     f"""{_ROWS} INSERT INTO classes (id, label)
         SELECT i / :size + 1, CAST(printf('n%08d', i / :size) AS BLOB)
         FROM n WHERE i % :size = 0""",
-    """INSERT INTO snapshots (id, class_id, settings_id, run_id, limited, images, refused)
-        SELECT id, id, 1, 1, 0, :size, 0 FROM classes""",
+    """INSERT INTO snapshots (id, class_id, settings_id, run_id, limited, images, refused, absent)
+        SELECT id, id, 1, 1, 0, :size, 0, :size / 41 FROM classes""",
     "INSERT INTO latest (settings_id, class_id, snapshot_id) SELECT 1, id, id FROM classes",
     """INSERT INTO run_classes (run_id, class_id, stage, images, described, solved, snapshot_id)
         SELECT 1, id, 'done', :size, :size, :size, id FROM classes""",
@@ -54,8 +54,7 @@ _FILL = [
     """INSERT INTO members (snapshot_id, path, locator, outcome_id, group_number)
         SELECT (id - 1) / :size + 1, CAST(printf('image_%06d.JPEG', id * 577 % :size) AS BLOB),
             :locator, id, group_number FROM outcomes ORDER BY 1, 2""",
-    # A second recipe tried on one class, so that every query has settings to choose between.
-    "INSERT INTO latest (settings_id, class_id, snapshot_id) VALUES (2, 1, 1)",
+    "INSERT INTO shown (kind, class_id, snapshot_id) SELECT 'masks', id, id FROM classes",
 ]
 _PLAIN = """
     SELECT CAST(label AS TEXT), CAST(path AS TEXT), confidence, present, area, x0, y0, x1, y1,
@@ -72,9 +71,8 @@ def synthetic_store(scratch: Path, classes: int) -> Path:
     draft = store.with_suffix(".draft")
     shutil.rmtree(draft, ignore_errors=True)
     with open_writer(draft, create=True) as writer:
-        for recipe in ("synthetic", "trial"):
-            settings = Settings(recipe, "described", "masks", recipe, {}, {})
-            begin_run(writer, settings, call={}, environment={}).update(state="finished")
+        settings = Settings("synthetic", "described", "masks", "synthetic", {}, {})
+        begin_run(writer, settings, call={}, environment={}).update(state="finished")
     values = {
         "images": classes * CLASS_SIZE,
         "size": CLASS_SIZE,

@@ -12,7 +12,8 @@ import numpy as np
 from PIL import Image
 
 from cosegd.image.picture import Picture
-from cosegd.methods.recipe import Arrays, Guidance, Member, Outcome, Recipe
+from cosegd.methods.recipe import Recipe
+from cosegd.methods.stages import Arrays, Guidance, Member, Outcome
 
 _SIDE = 8
 # As long as the class token, which the semantic recipe groups by.
@@ -22,6 +23,7 @@ SUMMARY_LENGTH = 384
 class StandIn(Recipe):
     name = "stand-in"
     group_size, fit_sample, read_side = 15, 100, _SIDE
+    reference_size = 128
 
     def describe_settings(self) -> dict[str, Any]:
         return {"stand-in": 1}
@@ -31,6 +33,9 @@ class StandIn(Recipe):
 
     def describe(self, picture: Picture) -> Arrays:
         return {"summary": np.resize(picture.rgb, SUMMARY_LENGTH)}
+
+    def as_reference(self, description: Arrays) -> Arrays:
+        return description
 
     def fit(self, sample: Mapping[str, Arrays], guidance: Guidance) -> Arrays:
         return {"mean": np.mean([found["summary"] for found in sample.values()], axis=0)}
@@ -49,7 +54,8 @@ def write_noise(root: Path, classes: int, images: int) -> None:
     for label in (f"n{number:08}" for number in range(classes)):
         (root / label).mkdir(parents=True)
         for number in range(images):
-            (root / label / f"{label}_{number}.bmp").write_bytes(header + rng.bytes(pixels))
+            content = header + rng.bytes(pixels) + bytes(int(rng.integers(3000)))  # sizes differ
+            (root / label / f"{label}_{number}.bmp").write_bytes(content)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The manual stays true: its Python runs, its commands parse, and its links lead somewhere."""
 
 import re
+import runpy
 import shlex
 import shutil
 from pathlib import Path
@@ -72,3 +73,8 @@ def test_the_links_lead_somewhere(page):
         if anchor and target.suffix == ".md":
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings], anchor
+
+
+def test_the_reference_is_that_of_the_docstrings():
+    made = runpy.run_path(ROOT / "docs/make_reference.py")
+    assert made["PAGE"].read_text("utf-8") == made["reference"](), "run docs/make_reference.py"

@@ -15,6 +15,7 @@ from cosegd.methods.kim2010 import segmenter
 from cosegd.methods.kim2010.segmentation import Segmentation
 
 K = int | Literal["auto"]
+Solver = Literal["reduced", "exact"]
 AnyImage = np.ndarray | Image.Image
 Weights = str | PathLike[str] | None
 
@@ -25,7 +26,7 @@ def segment(  # type: ignore[overload-overlap]
     k: K = ...,
     *,
     layer: int = ...,
-    solver: str = ...,
+    solver: Solver = ...,
     descriptors: bool = ...,
     weights: Weights = ...,
 ) -> np.ndarray: ...
@@ -37,7 +38,7 @@ def segment(
     k: Iterable[K],
     *,
     layer: int = ...,
-    solver: str = ...,
+    solver: Solver = ...,
     descriptors: bool = ...,
     weights: Weights = ...,
 ) -> list[np.ndarray]: ...
@@ -48,14 +49,31 @@ def segment(
     k: K | Iterable[K] = "auto",
     *,
     layer: int = 0,
-    solver: str = "reduced",
+    solver: Solver = "reduced",
     descriptors: bool = False,
     weights: Weights = None,
 ) -> np.ndarray | list[np.ndarray]:
-    """Split an image into `k` regions: uint8 labels at its own size, with 0 the largest.
+    """Split one image into regions, by full-affinity spectral segmentation.
 
-    An image is an RGB, RGBA or grey array, or a Pillow image. A list of K gives a list of maps, for
-    the cost of one. `layer` 1, 2 or 3 labels that over-segmentation's regions instead of pixels.
+    Parameters
+    ----------
+    image : ndarray or PIL.Image.Image
+        RGB, RGBA or grey.
+    k : int, "auto" or a list of them
+        The number of regions. A list gives a list of maps, for the cost of one.
+    layer : {0, 1, 2, 3}
+        Above 0, label that over-segmentation's regions instead of pixels.
+    solver : {"reduced", "exact"}
+        The exact one is far slower.
+    descriptors : bool
+        Also use the pretrained network's descriptors.
+    weights : str or path, optional
+        As for `run`.
+
+    Returns
+    -------
+    ndarray or list of ndarray
+        uint8 labels at the image's own size, with 0 the largest region.
     """
     if not isinstance(layer, int | np.integer) or layer not in segmenter.LAYERS:
         raise UsageError(f"layer must be from 0 to {segmenter.LAYERS[-1]}, not {layer!r}")
@@ -73,11 +91,24 @@ def affinity(
     x: int,
     y: int,
     *,
-    solver: str = "reduced",
+    solver: Solver = "reduced",
     descriptors: bool = False,
     weights: Weights = None,
 ) -> np.ndarray:
-    """The full affinity of the pixel in column `x` and row `y` to every pixel, as float32."""
+    """The full affinity of one pixel to every other.
+
+    Parameters
+    ----------
+    image, solver, descriptors, weights
+        As for `segment`.
+    x, y : int
+        The pixel's column and row.
+
+    Returns
+    -------
+    ndarray
+        float32, at the image's own size.
+    """
     recipe = segmenter.build(
         ["auto"], solver=solver, descriptors=descriptors, weights=weights, pixel=(x, y)
     )

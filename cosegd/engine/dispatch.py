@@ -69,7 +69,9 @@ async def _fetch(future: Future, replies: "SimpleQueue[tuple[Future, object]]") 
                 finished = time.monotonic()
             if finished is not None and time.monotonic() - finished > _FETCH_SECONDS:
                 fetching.cancel()
-                raise _Unfetched("its reply cannot be fetched from the worker")
+        # Dask fetches for several futures at once, so giving up on one may cancel the others.
+        if fetching.cancelled() and not future.cancelled():
+            raise _Unfetched("its reply cannot be fetched from the worker")
         replies.put((future, fetching.result()))
     except BaseException as error:
         replies.put((future, error))
@@ -186,6 +188,8 @@ class Dispatcher:
         try:
             if isinstance(reply, Reply):
                 task.record(reply.opened(task.stage))
+            elif future.cancelled() or self.workers.client.status != "running":
+                raise CosegdError("the connection to the scheduler was lost")
             elif isinstance(reply, KilledWorker) and task.lost_workers < _MOST_LOST_WORKERS:
                 # The task may be innocent. Isolation tells, without costing another worker.
                 task.lost_workers += 1
@@ -193,8 +197,6 @@ class Dispatcher:
             elif isinstance(reply, _Unfetched) and task.unfetched < _MOST_UNFETCHED:
                 task.unfetched += 1
                 self._submit(active, task)
-            elif future.cancelled() or self.workers.client.status != "running":
-                raise CosegdError("the connection to the scheduler was lost")
             else:
                 raise CosegdError(f"{task.stage} failed: {reply}")
         except CosegdError as error:

@@ -155,7 +155,7 @@ class Selection(Sequence[Result]):
         return self._named(names)
 
     def rows(self, query: Query) -> Iterator[tuple[Snapshot, Page]]:
-        """Pages of a query from `columns.of_images`, whose first column is the path."""
+        # Pages of a query from `columns.of_images`, whose first column is the path.
         if self._picks is not None:
             yield from self._picked_rows(query.where(*_PICKED), self._picks)
             return
