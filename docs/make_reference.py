@@ -22,7 +22,9 @@ _CLASSES = (
     "results.filters:Filters",
     "api.jobs:JobOptions",
     "export:ExportOptions",
+    "export.folder:Exported",
     "evaluation:EvaluateOptions",
+    "evaluation:Scores",
     "engine.summary:Summary",
     "results.status:Status",
 )
@@ -30,8 +32,9 @@ _HEAD = """# API reference
 
 <!-- Made by make_reference.py from the docstrings. -->
 
-The functions are in `cosegd`, and the classes are what they return or take. [Results in Python](python.md)
-is the guide. Every error that you can act on is a `cosegd.CosegdError`.
+The functions are in `cosegd`, and the classes are what they return or take.
+[Results in Python](python.md) is the guide.
+Every error that you can act on is a `cosegd.CosegdError`.
 """
 
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, Unpack, overload
 from cosegd.api.selection import Selection
 from cosegd.engine.summary import Summary
 from cosegd.errors import UsageError
-from cosegd.evaluation import EvaluateOptions
-from cosegd.export import FORMATS, ExportOptions
+from cosegd.evaluation import EvaluateOptions, Scores
+from cosegd.export import FORMATS, ExportOptions, FormatName
 from cosegd.results.filters import Filters, StrPath, checked
 from cosegd.results.paging import Refusal, refusals
 from cosegd.results.result import Result
@@ -43,7 +43,7 @@ def open(store: StrPath, run: int | None = None, kind: Kind | None = None) -> "R
     return Results(store, run, kind)
 
 
-def evaluate(store: "StrPath | Results", truth: StrPath, **options: Any) -> Any:
+def evaluate(store: "StrPath | Results", truth: StrPath, **options: Any) -> Scores:
     """Score a store against ground truth.
 
     Parameters
@@ -169,7 +169,7 @@ class Results(Sequence[Result]):
     def export(
         self,
         out: StrPath,
-        format: str = "png",
+        format: FormatName = "png",
         *,
         label: str | Iterable[str] | None = None,
         **options: Any,
@@ -230,7 +230,7 @@ class Results(Sequence[Result]):
 
     def evaluate(
         self, truth: StrPath, *, label: str | Iterable[str] | None = None, **options: Any
-    ) -> Any:
+    ) -> Scores:
         """Score the images that pass the filters against ground truth.
 
         Parameters
@@ -244,7 +244,7 @@ class Results(Sequence[Result]):
 
         Returns
         -------
-        dict
+        Scores
             The object that `cosegd evaluate --json` prints.
         """
         from cosegd.evaluation.scoring import evaluate

@@ -5,7 +5,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Self, Unpack
 
 from cosegd.errors import UsageError
-from cosegd.export import ExportOptions
+from cosegd.export import ExportOptions, FormatName
 from cosegd.results import selection
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ class Selection(selection.Selection):
         return self._checked_names(list(dict.fromkeys(names)))
 
     def export(
-        self, out: str | PathLike[str], format: str = "png", **options: Unpack[ExportOptions]
+        self, out: str | PathLike[str], format: FormatName = "png", **options: Unpack[ExportOptions]
     ) -> "Exported":
         """Write these images to a folder.
 

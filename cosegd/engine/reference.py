@@ -19,6 +19,7 @@ from cosegd.engine import tasks
 from cosegd.engine.describing import Describer, Owned, even_parts
 from cosegd.engine.dispatch import Plan, Step
 from cosegd.engine.membership import Catalogue, File
+from cosegd.engine.task_wrapper import TaskBug
 from cosegd.errors import ImageError, IncompleteClass, SourceError
 from cosegd.sources.reading import read_bytes
 from cosegd.store import descriptions, files, models
@@ -162,22 +163,37 @@ class Reference:
             for key in lacking - describer.located(lacking).keys()
             if images[key].class_id not in self._listed and not _in_reach(key, images[key].locator)
         }
+        failing: set[str] = set()
         while True:
             refused = descriptions.refused_among(writer, [self._run.describe_key], lacking)
             batch_of = describer.located(lacking)
-            if not (missing := lacking - away - refused.keys() - batch_of.keys()):
+            if not (missing := lacking - away - failing - refused.keys() - batch_of.keys()):
                 break
             self.described_for |= {images[key].class_id for key in missing}
-            yield from describer.describe({key: images[key] for key in missing})
+            failing |= yield from self._describe({key: images[key] for key in sorted(missing)})
         record = partial(models.add_reference_data, writer, self._fit_key)
         yield [
             describer.task("reference", partial(tasks.reduce_to_reference, dict(part)), 1, record)
             for part in even_parts(list(batch_of.items()), _REDUCE_BATCH)
         ]
-        if away := {key for key in away if images[key].locator}:
-            describer.statistics.announce(
-                f"Left out of the reference: {counted(len(away), 'image')} out of reach"
-            )
+        away = {key for key in away if images[key].locator}  # the others were refused
+        for left_out, why in ((away, "out of reach"), (failing, "on which describing fails")):
+            if left_out:
+                count = counted(len(left_out), "image")
+                describer.statistics.announce(f"Left out of the reference: {count} {why}")
+
+    def _describe(self, images: Mapping[str, Owned]) -> Step[set[str]]:
+        """Returns those that meet a bug. It is to fail their own class, and not every class."""
+        try:
+            yield from self._describer.describe(images)
+        except TaskBug:
+            if len(images) == 1:
+                return set(images)
+            failing: set[str] = set()
+            for half in even_parts(list(images), math.ceil(len(images) / 2)):
+                failing |= yield from self._describe({key: images[key] for key in half})
+            return failing
+        return set()
 
 
 def _in_reach(key: str, locator: str) -> bool:

@@ -23,6 +23,13 @@ class Listed(NamedTuple):
     limited: bool
 
 
+class Shown(NamedTuple):
+    label: str
+    images: int
+    limited: bool
+    settings: Settings
+
+
 def list_classes(
     shared: Shared, labels: Mapping[str, str | None], progress: Progress
 ) -> dict[str, Listed]:
@@ -54,8 +61,8 @@ def list_classes(
     return {label: Listed(ids[label], *facts) for label, facts in found.items()}
 
 
-def shown_classes(run: Run) -> dict[int, tuple[str, int, bool, Settings]]:
-    """By id: the label, images, limit and settings of each class that queries see."""
+def shown_classes(run: Run) -> dict[int, Shown]:
+    """The classes that queries see, by id."""
     snapshots = schema.snapshots
     query = (
         select(*schema.classes.c["id", "label"], *snapshots.c["images", "limited"], *COLUMNS)
@@ -65,7 +72,7 @@ def shown_classes(run: Run) -> dict[int, tuple[str, int, bool, Settings]]:
         .where(schema.shown.c.kind == run.kind)
     )
     return {
-        id: (label, images, limited, Settings(*rest))
+        id: Shown(label, images, limited, Settings(*rest))
         for id, label, images, limited, *rest in run.writer.rows(query)
     }
 
@@ -99,9 +106,11 @@ def keep_models(shared: Shared, found: Mapping[str, Listed]) -> None:
     shared.kept |= models.kept_ids(run.writer, schedule.fit_key)
     shown = shown_classes(run)
     lacking = {
-        label: shown[each.class_id][3]
+        label: shown[each.class_id].settings
         for label, each in found.items()
-        if each.class_id in shown and each.class_id not in shared.kept
+        if each.class_id in shown
+        and shown[each.class_id].images
+        and each.class_id not in shared.kept
     }
     if lacking:
         settings = lacking[min(lacking)]

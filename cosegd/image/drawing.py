@@ -76,13 +76,6 @@ def _resized(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return values[rows][:, columns]
 
 
-def cut_out(rgb: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """The background's colours go too, so that a shared cut-out does not give them away."""
-    rgba = np.dstack([rgb, np.full(mask.shape, 255, np.uint8)])
-    rgba *= mask[..., None]
-    return rgba
-
-
 def encode_png(image: np.ndarray | Image.Image) -> bytes:
     """A boolean mask becomes 0 and 255."""
     if isinstance(image, np.ndarray):

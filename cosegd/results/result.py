@@ -255,7 +255,7 @@ class Result:
         """The overlay, reduced to `long_side` unless that is 0."""
         from cosegd.image.drawing import overlay
 
-        return overlay(self.picture(long_side).rgb, self.shown(guess))
+        return overlay(self.picture(long_side).rgb, *self._overlaid(guess))
 
     def preview(self, long_side: int) -> tuple[np.ndarray, str | None]:
         """The reduced image. If its source is gone or has changed: plain grey, and why."""
@@ -326,11 +326,15 @@ class Result:
     def _repr_png_(self) -> bytes:
         from cosegd.image.drawing import encode_png, overlay
 
-        return encode_png(overlay(self.preview(480)[0], self.shown()))
+        return encode_png(overlay(self.preview(480)[0], *self._overlaid(False)))
 
     @property
     def _name(self) -> str:
         return printable(f"{self.label}/{self.path}")
+
+    def _overlaid(self, guess: bool) -> tuple[np.ndarray, np.ndarray | None]:
+        masks = self.settings.kind == "masks"
+        return self.shown(guess), self.instance_map_of(guess) if masks else None
 
     def _drawn(self) -> Row[bytes, bytes | None]:
         with self._store.reading() as connection:

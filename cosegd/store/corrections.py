@@ -137,19 +137,21 @@ def undo(writer: Writer, revision: int) -> int:
     return new
 
 
-def follow(writer: Writer, old_class: int, new_class: int) -> int:
-    """Copy a class's corrections to another, which keeps its own. Returns how many it gained."""
+def follow(writer: Writer, old_class: int, new_class: int) -> None:
+    """Copy a class's corrections to another. Where both have one for an image, the later wins."""
     own = corrections.alias()
-    taken = exists().where(
-        own.c.class_id == new_class, own.c.hash == corrections.c.hash, own.c.until.is_(None)
+    later = exists().where(
+        own.c.class_id == new_class,
+        own.c.hash == corrections.c.hash,
+        own.c.since > corrections.c.since,
     )
-    query = select(corrections.c.id).where(IN_FORCE, corrections.c.class_id == old_class, ~taken)
+    query = select(corrections.c.id, corrections.c.hash).filter_by(class_id=old_class)
     with writer.transaction():
-        if copied := writer.values(query):
+        if copied := writer.rows(query.where(IN_FORCE, ~later)):
             revision = _revise(writer)
-            for correction_id in copied:
+            for correction_id, key in copied:
+                _end(writer, revision, *_of(new_class, key))
                 _repeat(writer, revision, correction_id, class_id=new_class)
-    return len(copied)
 
 
 def hand_over(writer: Writer, old_class: int, new_class: int) -> int:

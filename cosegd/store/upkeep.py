@@ -159,6 +159,10 @@ def _drop_unused(writer: Writer) -> None:
     _delete(writer, models.c.id, models.c.id.not_in(used), models.c.used.not_in(stopped))
     drawn = select(runs.c.draw_id).where(runs.c.draw_id.is_not(None))
     _delete(writer, draws.c.id, draws.c.id.not_in(drawn))
+    matches, settings = schema.matches, schema.settings
+    searched = func.json_extract(settings.c.parameters, "$.solve.among")
+    in_use = select(searched).join_from(runs, settings).where(searched.is_not(None))
+    writer.execute(matches.delete().where(matches.c.models_key.not_in(in_use)))
     kept = schema.reference_images
     hashes = {key for each in writer.values(select(draws.c.hashes)) for key in each}
     _delete(writer, kept.c.hash, ~among(kept.c.hash, hashes))

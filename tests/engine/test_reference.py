@@ -130,3 +130,13 @@ def test_a_refused_file_takes_no_part(run, photos, store):
     summary = run(photos)
     assert (summary["refused"], summary["notes"]) == (9, [])
     assert set() < set(references(store)["cat"]) <= set(range(20, 29))
+
+
+def test_a_bug_on_one_of_its_images_fails_only_that_image_s_class(
+    run_scripted, photos, store, script, tmp_path
+):
+    run_scripted(photos, tmp_path / "undisturbed", Guided())
+    script.plan("describe", references(tmp_path / "undisturbed")["cat"][0], "raise")
+    summary = run_scripted(photos, store, Guided(script))
+    assert ([fault[:3] for fault in summary["faults"]], summary["done"]) == (["dog"], 9)
+    assert summary["notes"] == ["Left out of the reference: 1 image on which describing fails"]
