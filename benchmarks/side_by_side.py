@@ -30,7 +30,7 @@ from cosegd.image.picture import Picture
 from cosegd.methods.options import Options
 from cosegd.methods.recipe import Guidance, Member, Recipe
 from cosegd.methods.registry import build
-from cosegd.methods.semantic.recipe import Describing
+from cosegd.methods.semantic.settings import Embedding
 from cosegd.models.backbone.cache import prepare
 from cosegd.models.backbone.tokens import tokens_of
 from cosegd.models.weights import SMALL
@@ -44,7 +44,7 @@ JOBS = {
 }
 # Whether the backbone is int8, and what is done with each picture.
 LOOPS: dict[str, tuple[bool, Callable[[Picture, Path], object]]] = {
-    "limit": (True, lambda picture, graph: tokens_of(graph, picture, Describing.patches)),
+    "limit": (True, lambda picture, graph: tokens_of(graph, picture, Embedding.patches)),
     "float32": (False, lambda picture, graph: tokens_of(graph, picture, peers.PEER_PATCHES)),
     "tokencut": (False, peers.tokencut),
     "grabcut": (True, lambda picture, graph: peers.grabcut(picture)),

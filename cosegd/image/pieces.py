@@ -10,22 +10,35 @@ _SPECK_OF_LARGEST = 0.1
 
 def numbered_pieces(mask: np.ndarray, *, specks: bool = False) -> np.ndarray:
     """The 8-connected pieces from 1, the largest first. Specks are 0 unless they are asked for."""
-    found = np.ascontiguousarray(mask).view(np.uint8)
-    x, y, width, height = cv2.boundingRect(found)
-    if not width:
-        return np.zeros(mask.shape, np.uint8)
-    box = np.s_[y : y + height, x : x + width]
-    _, pieces, stats, _ = cv2.connectedComponentsWithStats(found[box], connectivity=8)
+    box, pieces, stats = _pieces(mask)
     areas = stats[1:, cv2.CC_STAT_AREA]
-    kept = int(np.sum(areas >= min(_SPECK_OF_IMAGE * mask.size, _SPECK_OF_LARGEST * areas.max())))
-    kept = len(areas) if specks else kept
+    kept = len(areas) - (0 if specks else int(_are_specks(areas, mask.size).sum()))
     numbers = np.zeros(len(stats), np.min_scalar_type(kept))
     numbers[1 + np.argsort(-areas, kind="stable")[:kept]] = np.arange(1, kept + 1)
     numbered = np.zeros(mask.shape, numbers.dtype)
-    for row in range(0, height, 256):  # indexing copies its indices, at eight bytes each
+    for row in range(0, len(pieces), 256):  # indexing copies its indices, at eight bytes each
         numbered[box][row : row + 256] = numbers.take(np.asarray(pieces[row : row + 256], np.intp))
     return numbered
 
 
 def without_specks(mask: np.ndarray) -> np.ndarray:
-    return numbered_pieces(mask) > 0
+    box, pieces, stats = _pieces(mask)
+    cleaned = mask.astype(bool)
+    for speck in 1 + np.flatnonzero(_are_specks(stats[1:, cv2.CC_STAT_AREA], mask.size)):
+        x, y, width, height, _ = stats[speck]
+        around = np.s_[y : y + height, x : x + width]
+        cleaned[box][around] &= pieces[around] != speck
+    return cleaned
+
+
+def _pieces(mask: np.ndarray) -> tuple[tuple[slice, slice], np.ndarray, np.ndarray]:
+    """The mask's box, the pieces' labels inside it, and OpenCV's statistics of each label."""
+    found = np.ascontiguousarray(mask).view(np.uint8)
+    x, y, width, height = cv2.boundingRect(found)
+    box = np.s_[y : y + max(1, height), x : x + max(1, width)]
+    _, pieces, stats, _ = cv2.connectedComponentsWithStats(found[box], connectivity=8)
+    return box, pieces, stats
+
+
+def _are_specks(areas: np.ndarray, pixels: int) -> np.ndarray:
+    return areas < min(_SPECK_OF_IMAGE * pixels, _SPECK_OF_LARGEST * areas.max(initial=0))

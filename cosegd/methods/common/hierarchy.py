@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from cosegd.methods.common.compiled import compiled
+
 
 @dataclass(frozen=True)
 class Hierarchy:
@@ -35,21 +37,29 @@ class Hierarchy:
         return slice(self.starts[index], self.starts[index + 1])
 
     @cached_property
+    def regions(self) -> np.ndarray:
+        """(layers, leaves): the number of each leaf's region in each layer."""
+        return self.layers + self.starts[:-1, None]
+
+    @cached_property
     def members(self) -> sparse.csr_array:
         """(regions, leaves): 1 where the region holds the leaf."""
-        regions = (self.layers + self.starts[:-1, None]).ravel()
-        leaves = np.tile(np.arange(self.leaf_count), len(self.layers))
-        return sparse.csr_array((np.ones(len(regions)), (regions, leaves)))
+        return self._by_leaf(np.ones(self.layers.shape))
 
     @cached_property
     def areas(self) -> np.ndarray:
         """Each region's pixels."""
-        return self.members @ np.bincount(self.leaves.ravel())
+        of_leaves = np.bincount(self.leaves.ravel())
+        return np.bincount(self.regions.ravel(), np.tile(of_leaves, len(self.layers)))
 
     @cached_property
     def averaging(self) -> sparse.csr_array:
         """(regions, leaves): takes values of the leaves to each region's area-weighted mean."""
-        return sparse.csr_array(self.members * self.areas[: self.leaf_count] / self.areas[:, None])
+        return self._by_leaf(self.areas[: self.leaf_count] / self.areas[self.regions])
+
+    def _by_leaf(self, values: np.ndarray) -> sparse.csr_array:
+        offsets = np.arange(self.leaf_count + 1) * len(self.layers)
+        return sparse.csc_array((values.T.ravel(), self.regions.T.ravel(), offsets)).tocsr()
 
     def means(self, pixels: np.ndarray) -> np.ndarray:
         """Each region's mean of a (rows, columns) or (rows, columns, channels) map."""
@@ -58,8 +68,7 @@ class Hierarchy:
     def borders(self, leaf_borders: sparse.csr_array) -> sparse.csr_array:
         """Sum a (leaves, leaves) matrix over the pairs of different regions of each layer."""
         pairs = leaf_borders.tocoo()
-        regions = self.layers + self.starts[:-1, None]
-        first, second = regions[:, pairs.row], regions[:, pairs.col]
+        first, second = self.regions[:, pairs.row], self.regions[:, pairs.col]
         apart = first != second
         values = np.broadcast_to(pairs.data, apart.shape)[apart]
         return sparse.csr_array((values, (first[apart], second[apart])), (self.starts[-1],) * 2)
@@ -73,15 +82,39 @@ class Hierarchy:
 
 def label_means(labels: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     """The mean of a map under each label: (labels,) or (labels, channels)."""
-    flat = labels.ravel().astype(np.intp, copy=False)
-    sums = [np.bincount(flat, channel) for channel in pixels.reshape(len(flat), -1).T]
-    return (np.array(sums) / np.bincount(flat)).T.reshape(-1, *pixels.shape[2:])
+    flat = labels.ravel().astype(np.int32, copy=False)
+    values = np.ascontiguousarray(pixels, np.result_type(pixels, np.float32))
+    sums = np.zeros((int(flat.max()) + 1, pixels.size // len(flat) + 1))
+    _add_up(flat, values.reshape(len(flat), -1), sums)
+    return (sums[:, :-1] / sums[:, -1:]).reshape(-1, *pixels.shape[2:])
+
+
+@compiled()
+def _add_up(labels: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
+    """The last column of `sums` counts."""
+    for pixel in range(len(labels)):
+        label = np.uint32(labels[pixel])
+        for channel in range(values.shape[1]):
+            sums[label, channel] += values[pixel, channel]
+        sums[label, values.shape[1]] += 1
 
 
 def shared_borders(labels: np.ndarray) -> sparse.csr_array:
     """Symmetric (labels, labels): the count of side-by-side and stacked pixels of each pair."""
-    across, down = labels[:, :-1] != labels[:, 1:], labels[:-1] != labels[1:]
-    first = np.concatenate([labels[:, :-1][across], labels[:-1][down]])
-    second = np.concatenate([labels[:, 1:][across], labels[1:][down]])
-    counts = sparse.csr_array((np.ones(len(first)), (first, second)), (int(labels.max()) + 1,) * 2)
-    return counts + counts.T
+    count = int(labels.max()) + 1
+    codes, lengths = np.unique(_border_codes(labels.astype(np.int32), count), return_counts=True)
+    upper = sparse.csr_array((lengths.astype(float), np.divmod(codes, count)), (count, count))
+    return upper + upper.T
+
+
+@compiled()
+def _border_codes(labels: np.ndarray, count: int) -> np.ndarray:
+    """For each two neighbouring pixels that differ: the lower label * `count` + the higher."""
+    codes, found = np.empty(2 * labels.size, np.int64), 0
+    for y in range(labels.shape[0]):
+        for x in range(labels.shape[1]):
+            here = labels[y, x]
+            for other in (labels[max(y - 1, 0), x], labels[y, max(x - 1, 0)]):
+                codes[found] = min(here, other) * count + max(here, other)
+                found += here != other
+    return codes[:found]

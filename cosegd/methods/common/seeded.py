@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import splu
+from scipy.sparse.linalg import LinearOperator, cg
 
-_REGULARISER = 1e-9  # on the multipliers' diagonal, so that the factorisation needs no pivoting
+_TOLERANCE = 1e-5  # of the residual, against the right-hand side
 
 
 @dataclass(frozen=True)
@@ -15,8 +15,8 @@ class Block:
     """One image's share of the system."""
 
     affinity: sparse.csr_array  # W: (regions, regions), symmetric
-    constraints: sparse.csr_array  # C: (constraints, regions)
-    pull: np.ndarray  # the diagonal of mu M: how firmly each region is held to its seed, above 0
+    averaging: sparse.csr_array  # P: (regions, leaves), whose columns span the x with C x = 0
+    unary: np.ndarray  # the diagonal of mu M: how firmly each region is held to its seed, above 0
     seed: np.ndarray  # y
 
 
@@ -24,19 +24,31 @@ def solve_seeded(blocks: Sequence[Block], links: sparse.csr_array | None) -> lis
     """Each block's x, where (L + mu M) x = mu M y subject to C x = 0.
 
     L = D - W and W = blockdiag(W_i) + R. `links` is R: symmetric, over all the blocks' regions.
-    It is solved as one saddle-point system, because eliminating C would make it dense.
+    C makes each region the mean of its leaves, so x = P z, and conjugate gradients find the leaves'
+    values z. The matrix P' (L + mu M) P is applied factor by factor, because it is dense.
     """
-    W = sparse.block_diag([block.affinity for block in blocks], format="csr")
+    W = _block_diagonal([block.affinity for block in blocks])
     if links is not None:
         W = W + links
-    C = sparse.block_diag([block.constraints for block in blocks], format="csr")
-    pull = np.concatenate([block.pull for block in blocks])
+    P = _block_diagonal([block.averaging for block in blocks])
+    unary = np.concatenate([block.unary for block in blocks])
     y = np.concatenate([block.seed for block in blocks])
-    A = sparse.diags_array(W.sum(axis=1) + pull) - W
-    slack = -_REGULARISER * sparse.eye_array(C.shape[0])
-    system = sparse.block_array([[A, C.T], [C, slack]], format="csc")
-    factors = splu(system, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
-    right = np.concatenate([pull * y, np.zeros(C.shape[0])])
-    solution = factors.solve(right)
-    solution += factors.solve(right - system @ solution)  # wins back what not pivoting lost
-    return np.split(solution[: len(y)], np.cumsum([len(block.seed) for block in blocks])[:-1])
+    diagonal, back = W.sum(axis=1) + unary, P.T
+
+    def product(z: np.ndarray) -> np.ndarray:
+        x = P @ z
+        return back @ (diagonal * x - W @ x)
+
+    system = LinearOperator((P.shape[1],) * 2, product, dtype=float)
+    scaling = sparse.diags_array(1 / (back.power(2) @ diagonal))
+    z, _ = cg(system, back @ (unary * y), rtol=_TOLERANCE, M=scaling)
+    return np.split(P @ z, np.cumsum([len(block.seed) for block in blocks])[:-1])
+
+
+def _block_diagonal(blocks: Sequence[sparse.csr_array]) -> sparse.csr_array:
+    """scipy's own would convert every block to coordinates and back."""
+    firsts = np.cumsum([0, *(block.shape[1] for block in blocks)])
+    columns = [block.indices + first for block, first in zip(blocks, firsts, strict=False)]
+    offsets = np.concatenate([[0], *(np.diff(block.indptr) for block in blocks)]).cumsum()
+    parts = np.concatenate([block.data for block in blocks]), np.concatenate(columns), offsets
+    return sparse.csr_array(parts, (len(offsets) - 1, firsts[-1]))

@@ -10,7 +10,7 @@ import numpy as np
 from cosegd.methods.common.hierarchy import Hierarchy
 from cosegd.methods.common.seeded import Block, solve_seeded
 from cosegd.methods.common.smoothing import full_size_mask, smooth_along_edges
-from cosegd.methods.kim2012.affinities import layer_constraints, with_floor
+from cosegd.methods.kim2012.affinities import with_floor
 from cosegd.methods.kim2012.contours import to_lab
 from cosegd.methods.kim2012.histograms import Regions
 from cosegd.methods.kim2012.priors import object_prior, standardised
@@ -29,7 +29,7 @@ class Classic(Weightless):
     seeding: Seeding = Seeding()
 
     def solve_settings(self) -> dict[str, Any]:
-        return {"version": 2, "group_size": self.group_size, **asdict(self.seeding)}
+        return {"version": 3, "group_size": self.group_size, **asdict(self.seeding)}
 
     def solve(self, members: Sequence[Member], model: Arrays) -> Iterator[Outcome]:
         images = self.regions(members, model)
@@ -90,7 +90,7 @@ def _block(image: Regions, prior: np.ndarray, settings: Seeding) -> Block:
     unary = settings.unary_weight * np.maximum(
         hierarchy.areas / hierarchy.leaves.size, settings.least_area
     )
-    return Block(W, layer_constraints(hierarchy), unary, _seed(prior, hierarchy, settings))
+    return Block(W, hierarchy.averaging, unary, _seed(prior, hierarchy, settings))
 
 
 def _seed(prior: np.ndarray, hierarchy: Hierarchy, settings: Seeding) -> np.ndarray:

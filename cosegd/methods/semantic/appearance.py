@@ -1,15 +1,18 @@
 """Correct a score on patches by how this one image's object and background look.
 
 A ViT's last layer lends the object's meaning to the background around it. Those patches still
-have the background's texture and colour, which is how this halo is told from the object.
+have the background's mid-layer features and colour, which is how this halo is told from the object.
 """
+
+from functools import lru_cache
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from cosegd.methods.common.smoothing import enlarged
+from cosegd.methods.semantic.settings import Snapping
 
-_TEXTURE_SPREAD = 0.25  # of the cosine
 _BINS = (16, 32, 32)  # of L, a and b
 _BIN_OF = np.stack(
     [np.arange(256) // 16, *[np.clip((np.arange(256) - 64) // 4, 0, 31)] * 2], axis=1
@@ -19,30 +22,33 @@ _SLOPE = 4  # a seed is sure a quarter away from the cut
 
 
 def pixel_seed(
-    score: np.ndarray,
-    textures: np.ndarray,
-    rgb: np.ndarray,
-    *,
-    cut: float,
-    texture_share: float,
-    colour_share: float,
-    ridge_share: float = 0,
+    score: np.ndarray, mid_features: np.ndarray, rgb: np.ndarray, settings: Snapping
 ) -> np.ndarray:
     """y in -1..1 at the size of `rgb`, from a (rows, columns) score of about 0..1."""
     score = score.clip(0, 1).astype(np.float32)
-    voted = score + texture_share * (texture_vote(score, textures) - score)
-    voted += ridge_share * score * ridges(score, 3)  # a thin part is always outvoted
-    seed = enlarged(_SLOPE * (voted - cut), rgb.shape)
-    seed += colour_vote(rgb, np.clip(2.5 * (score - 0.3), 0, 1), _SLOPE * colour_share)
+    voted = score + settings.feature_share * (feature_vote(score, mid_features, settings) - score)
+    seed = enlarged(_SLOPE * (voted - settings.cut), rgb.shape)
+    inside = np.clip(0.5 + _SLOPE * (score - 0.5) / 2, 0, 1)
+    seed += colour_vote(rgb, inside, _SLOPE * settings.colour_weight)
     return seed.clip(-1, 1, out=seed)
 
 
-def texture_vote(score: np.ndarray, textures: np.ndarray) -> np.ndarray:
-    """For each patch, the mean score of the others that look like it."""
-    likeness = textures @ (textures.T / _TEXTURE_SPREAD)
-    np.exp(likeness, out=likeness)
-    np.fill_diagonal(likeness, 1e-6)
-    return (likeness @ score.ravel() / likeness.sum(axis=1)).reshape(score.shape)
+def feature_vote(score: np.ndarray, mid_features: np.ndarray, settings: Snapping) -> np.ndarray:
+    """For each patch, the mean score of the nearby patches that look like it."""
+    weights = mid_features @ (mid_features.T / settings.feature_spread)
+    weights -= _distances(score.shape, settings.reach)
+    np.exp(weights, out=weights)
+    np.fill_diagonal(weights, 1e-6)
+    votes, total = np.array([score.ravel(), np.ones(score.size, np.float32)]) @ weights
+    return (votes / total).reshape(score.shape)
+
+
+@lru_cache(maxsize=4)
+def _distances(grid: tuple[int, int], unit: float) -> np.ndarray:
+    """Between all patches. They stop at 50, since smaller weights would be slow subnormals."""
+    dy, dx = (np.arange(1 - side, side, dtype=np.float32) for side in grid)
+    by_offset = np.minimum(np.hypot(dy[:, None], dx) / unit, 50)
+    return sliding_window_view(by_offset, grid)[::-1, ::-1].reshape(grid[0] * grid[1], -1)
 
 
 def colour_vote(rgb: np.ndarray, inside: np.ndarray, weight: float) -> np.ndarray:
@@ -53,11 +59,6 @@ def colour_vote(rgb: np.ndarray, inside: np.ndarray, weight: float) -> np.ndarra
     shares = enlarged(inside, sample.shape).ravel()
     figure, ground = (_density(sample.ravel(), weights) for weights in (shares, 1 - shares))
     return (weight * (figure - ground) / (figure + ground + 1e-5))[bins]
-
-
-def ridges(score: np.ndarray, width: int) -> np.ndarray:
-    """How far the score stands above its surroundings, where that is under `width` patches wide."""
-    return cv2.morphologyEx(score, cv2.MORPH_TOPHAT, np.ones((width, width), np.uint8))
 
 
 def _density(bins: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -3,14 +3,14 @@
 import numpy as np
 
 
-def confidence(extent: np.ndarray, score: np.ndarray) -> float:
-    """In 0..1. `extent` is the patches' score in 0..1, and `score` the pixels' in -1..1.
+def confidence(coarse: np.ndarray, score: np.ndarray) -> float:
+    """In 0..1. `coarse` is the patches' score in 0..1, and `score` the pixels' in -1..1.
 
     The first is unsteady where it is unclear what the object is, and the second where its edge is.
     """
     if not (score > 0).any():
         return 0
-    return (_stability(extent, 0.3, 0.7) + 2 * _stability(score, -0.4, 0.4)) / 3
+    return (_stability(coarse, 0.3, 0.7) + 2 * _stability(score, -0.4, 0.4)) / 3
 
 
 def _stability(values: np.ndarray, low: float, high: float) -> float:

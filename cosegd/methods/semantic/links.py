@@ -6,14 +6,13 @@ from itertools import combinations
 import numpy as np
 from scipy import sparse
 
-_SPREAD = 0.2  # of the cosine
-
 
 def mutual_links(
     descriptors: Sequence[np.ndarray],
     weights: Sequence[np.ndarray],
     firsts: Sequence[int],
     size: int,
+    spread: float,
 ) -> sparse.csr_array:
     """Symmetric (size, size): joins the regions of two images that are each other's nearest.
 
@@ -30,7 +29,7 @@ def mutual_links(
         rows.append(firsts[a] + i)
         columns.append(firsts[b] + j)
         values.append(
-            np.minimum(weights[a][i], weights[b][j]) * np.exp((cosines[i, j] - 1) / _SPREAD)
+            np.minimum(weights[a][i], weights[b][j]) * np.exp((cosines[i, j] - 1) / spread)
         )
     shared_out = np.concatenate(values) / max(1, len(descriptors) - 1)
     R = sparse.csr_array(

@@ -5,51 +5,59 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
+from cosegd.methods.common.compiled import compiled
+
 
 def ward_layers(
     features: np.ndarray, areas: np.ndarray, borders: sparse.csr_array, counts: Sequence[int]
 ) -> np.ndarray:
-    """(layers, leaves): the leaves, then a layer for each of the falling `counts` that is fewer.
-
-    Each round merges neighbours that are each other's cheapest choice, in the cheaper half of all
-    choices, so that a layer takes a few array operations and no loop over regions.
-    """
-    pairs = sparse.triu(borders).tocoo()
-    first, second = pairs.row.astype(np.intp), pairs.col.astype(np.intp)
-    means, areas = features.astype(np.float32), areas.astype(np.float32)
-    layers = [region_of := np.arange(len(areas))]
-    for count in counts:
-        while len(areas) > count:
-            gaps = means[first] - means[second]
-            costs = np.einsum("ij,ij->i", gaps, gaps) / (1 / areas[first] + 1 / areas[second])
-            chosen = _mutual_choices(first, second, costs, len(areas))[: len(areas) - count]
-            kept, gone = first[chosen], second[chosen]
-            areas[kept] += areas[gone]
-            means[kept] -= gaps[chosen] * (areas[gone] / areas[kept])[:, None]
-            stays = np.ones(len(areas), bool)
-            stays[gone] = False
-            renamed = np.cumsum(stays) - 1
-            renamed[gone] = renamed[kept]
-            means, areas, region_of = means[stays], areas[stays], renamed[region_of]
-            first, second = _distinct_pairs(renamed[first], renamed[second], len(areas))
-        if region_of is not layers[-1]:
-            layers.append(region_of)
-    return np.array(layers)
+    """(layers, leaves): the leaves, then a layer for each of the falling `counts` that is fewer."""
+    pairs = borders.tocoo()
+    first, second = (ends[pairs.row < pairs.col].astype(np.uint32) for ends in pairs.coords)
+    wanted = np.array([count for count in counts if count < len(areas)], np.int64)
+    means = np.array(features, np.float32, order="C")
+    return _merged(means, areas.astype(np.float32), first, second, wanted)
 
 
-def _mutual_choices(
-    first: np.ndarray, second: np.ndarray, costs: np.ndarray, regions: int
+@compiled(reorder_sums=True)
+def _merged(
+    means: np.ndarray, areas: np.ndarray, first: np.ndarray, second: np.ndarray, counts: np.ndarray
 ) -> np.ndarray:
-    """Pairs that share no region, the cheapest first. Ties fall evenly over the image."""
-    order = np.lexsort([np.arange(len(costs)) * 0.618034 % 1, costs])
-    ranks = np.arange(len(order))
-    best = np.full(regions, len(order))
-    np.minimum.at(best, first[order], ranks)
-    np.minimum.at(best, second[order], ranks)
-    mutual = (best[first[order]] == ranks) & (best[second[order]] == ranks)
-    return order[mutual & (ranks <= np.sort(best)[regions // 2])]
-
-
-def _distinct_pairs(a: np.ndarray, b: np.ndarray, regions: int) -> tuple[np.ndarray, np.ndarray]:
-    codes = np.sort((np.minimum(a, b) * regions + np.maximum(a, b))[a != b])
-    return np.divmod(codes[np.diff(codes, prepend=-1) > 0], regions)
+    """Join the cheapest pair of neighbours, again and again. It overwrites its arguments."""
+    leaves, edges = len(areas), len(first)
+    layers, parent = np.empty((len(counts) + 1, leaves), np.int64), np.empty(leaves, np.int64)
+    for leaf in range(leaves):
+        layers[0, leaf] = parent[leaf] = leaf
+    costs, met = np.empty(edges, np.float32), np.zeros(leaves, np.int64)
+    kept, gone, layer = np.uint32(leaves), np.uint32(leaves), 0
+    for regions in range(leaves - 1, 0, -1):
+        if layer == len(counts):
+            break
+        left, cheapest, least = 0, 0, np.float32(np.inf)
+        for edge in range(edges):
+            a, b, cost = first[edge], second[edge], costs[edge]
+            if kept == leaves or a in (kept, gone) or b in (kept, gone):
+                if kept < leaves:
+                    other = b if a in (kept, gone) else a
+                    if other in (kept, gone) or met[other] == regions:
+                        continue
+                    a, b, met[other] = min(kept, other), max(kept, other), regions
+                gap = np.float32(1e-9)  # so that a plain image merges its smallest regions first
+                for axis in range(means.shape[1]):
+                    gap += (means[a, axis] - means[b, axis]) ** 2
+                cost = gap * areas[a] * areas[b] / (areas[a] + areas[b])
+            first[left], second[left], costs[left] = a, b, cost
+            if cost < least:
+                cheapest, least = left, cost
+            left += 1
+        edges, kept, gone = left, first[cheapest], second[cheapest]
+        parent[gone] = kept
+        areas[kept] += areas[gone]
+        for axis in range(means.shape[1]):
+            means[kept, axis] += (means[gone, axis] - means[kept, axis]) * areas[gone] / areas[kept]
+        if regions == counts[layer]:
+            layer, named = layer + 1, 0
+            for leaf in range(leaves):  # a parent is a lower number, so it has been named
+                layers[layer, leaf] = named if parent[leaf] == leaf else layers[layer, parent[leaf]]
+                named += parent[leaf] == leaf
+    return layers

@@ -1,7 +1,6 @@
 """Patch descriptors: how they are stored, and how regions get theirs."""
 
 import numpy as np
-from scipy import sparse
 
 _LEVELS = 3  # to a typical coordinate. The rounding is less than the int8 network's own error.
 
@@ -33,12 +32,10 @@ def principal(tokens: np.ndarray, width: int) -> np.ndarray:
     return (rows @ axes).reshape(*tokens.shape[:-1], -1)
 
 
-def patch_shares(leaves: np.ndarray, grid: tuple[int, ...]) -> sparse.csr_array:
-    """(leaves, patches): the share of each leaf that lies in each patch of the grid."""
-    rows, columns = (np.arange(leaves.shape[k]) * grid[k] // leaves.shape[k] for k in (0, 1))
-    patches = grid[0] * grid[1]
-    pairs = leaves.astype(np.int32) * patches + (rows[:, None] * grid[1] + columns).astype(np.int32)
-    found, counts = np.unique(pairs, return_counts=True)
-    leaf, patch = np.divmod(found, patches)
-    shares = counts / np.bincount(leaf, counts)[leaf]
-    return sparse.csr_array((shares.astype(np.float32), (leaf, patch)), (leaf[-1] + 1, patches))
+def patch_shares(labels: np.ndarray, grid: tuple[int, ...]) -> np.ndarray:
+    """(labels, patches): the share of each labelled region that lies in each patch of the grid."""
+    rows, columns = (np.arange(labels.shape[k]) * grid[k] // labels.shape[k] for k in (0, 1))
+    counts = np.zeros((int(labels.max()) + 1, grid[0] * grid[1]), np.float32)
+    pairs = labels * np.intp(counts.shape[1]) + (rows[:, None] * grid[1] + columns)
+    np.add.at(counts.ravel(), pairs.ravel(), np.float32(1))
+    return np.divide(counts, counts.sum(axis=1, keepdims=True), out=counts)

@@ -8,65 +8,77 @@ import cv2
 import numpy as np
 from scipy import sparse
 
+from cosegd.image.picture import Picture
 from cosegd.methods.common.hierarchy import Hierarchy, label_means, shared_borders
 from cosegd.methods.common.superpixels import superpixels
 from cosegd.methods.semantic.merging import ward_layers
 from cosegd.methods.semantic.patches import patch_shares, principal, quantised, restored, unit
+from cosegd.methods.semantic.settings import Describing, Embedding
 from cosegd.models.backbone.tokens import Tokens
 
-LAYERS = (120, 40, 10)
-_TEXTURE_WIDTH = 40
 _THUMBNAIL_PIXELS = 4  # to a patch's side
-_MERGING_COLOUR = 30  # the Lab distance that counts like a unit between descriptors
-_AFFINITY_COLOUR = 3  # the Lab distance over which W falls by e
 _JPEG = [
     *(cv2.IMWRITE_JPEG_QUALITY, 90),
     *(cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444),
 ]
 
 
-def describe(tokens: Tokens, rgb: np.ndarray, leaf_count: int) -> dict[str, np.ndarray]:
-    """The arrays of a Scene. The hierarchy has the size of `rgb`."""
-    rows, columns = tokens.patches.shape[:2]
-    textures = textures_of(tokens)
-    lab = cv2.cvtColor(rgb * np.float32(1 / 255), cv2.COLOR_RGB2Lab)
-    leaves = superpixels(lab, leaf_count)
-    colours, borders = label_means(leaves, lab), shared_borders(leaves)
-    shares = patch_shares(leaves, (rows, columns))
-    features = np.hstack([unit(shares @ restored(textures)), colours / _MERGING_COLOUR])
-    layers = ward_layers(features, np.bincount(leaves.ravel()), borders, LAYERS)
-    hierarchy = Hierarchy(leaves, layers)
-    W = _colour_affinity(hierarchy, borders, colours)
-    size = columns * _THUMBNAIL_PIXELS, rows * _THUMBNAIL_PIXELS
-    thumbnail = cv2.resize(rgb[..., ::-1], size, interpolation=cv2.INTER_AREA)
+def embedded(tokens: Tokens, settings: Embedding) -> dict[str, np.ndarray]:
+    """The backbone's output as compact arrays. "textures" holds the mid-layer features."""
     return {
-        **hierarchy.to_arrays(),
         "tokens": quantised(tokens.patches),
-        "textures": textures,
+        "textures": quantised(principal(tokens.middle, settings.mid_width)),
         "attention": tokens.attention.mean(axis=0).astype(np.float32),
-        "thumbnail": cv2.imencode(".jpg", thumbnail, _JPEG)[1],
-        "affinity_pairs": np.array(W.coords, np.uint16),
-        "affinity_weights": W.data.astype(np.float16),
         "summary": unit(tokens.whole).astype(np.float16),
     }
 
 
-def textures_of(tokens: Tokens) -> np.ndarray:
-    return quantised(principal(tokens.middle, _TEXTURE_WIDTH))
+def regions(scene: "Scene", picture: Picture, settings: Describing) -> dict[str, np.ndarray]:
+    """The further arrays of an embedded image: its hierarchy, its block of W and a thumbnail."""
+    rgb = fitted(picture, settings.side)
+    lab = cv2.cvtColor(rgb * np.float32(1 / 255), cv2.COLOR_RGB2Lab)
+    leaves = superpixels(lab, settings.leaves, settings.compactness)
+    colours, borders = label_means(leaves, lab), shared_borders(leaves)
+    looks = unit(patch_shares(leaves, scene.grid) @ scene.mid_features)
+    features = np.hstack([looks, colours / settings.merging_colour])
+    layers = ward_layers(features, np.bincount(leaves.ravel()), borders, settings.layers)
+    hierarchy = Hierarchy(leaves, layers)
+    pairs, weights = _colour_affinity(hierarchy, borders, colours / settings.affinity_colour)
+    size = scene.grid[1] * _THUMBNAIL_PIXELS, scene.grid[0] * _THUMBNAIL_PIXELS
+    thumbnail = cv2.cvtColor(_resized(rgb, size), cv2.COLOR_RGB2BGR)
+    return {
+        **hierarchy.to_arrays(),
+        "thumbnail": cv2.imencode(".jpg", thumbnail, _JPEG)[1],
+        "affinity_pairs": pairs.astype(np.uint16),
+        "affinity_weights": weights.astype(np.float16),
+    }
+
+
+def fitted(picture: Picture, long_side: int) -> np.ndarray:
+    """As `Picture.fitted`, in a tenth of its time."""
+    rows, columns = (max(1, round(side * long_side / max(picture.shape))) for side in picture.shape)
+    return _resized(picture.rgb, (columns, rows))
+
+
+def _resized(rgb: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Bilinear, unless that would skip pixels."""
+    skips = rgb.shape[1] > 2 * size[0] or rgb.shape[0] > 2 * size[1]
+    return cv2.resize(rgb, size, interpolation=cv2.INTER_AREA if skips else cv2.INTER_LINEAR)
 
 
 def _colour_affinity(
     hierarchy: Hierarchy, leaf_borders: sparse.csr_array, leaf_colours: np.ndarray
-) -> sparse.coo_array:
-    """W's upper half: for neighbours in a layer, their border times their likeness in colour."""
-    W = sparse.triu(hierarchy.borders(leaf_borders)).tocoo()
-    colours = hierarchy.averaging @ leaf_colours
-    gaps = np.linalg.norm(colours[W.row] - colours[W.col], axis=1)
-    W.data *= np.exp(-gaps / _AFFINITY_COLOUR) * leaf_borders.nnz / max(1, leaf_borders.sum())
-    return W
+) -> tuple[np.ndarray, np.ndarray]:
+    """W's upper half: for neighbours in a layer, their border times their similarity in colour."""
+    borders = hierarchy.borders(leaf_borders).tocoo()
+    upper = borders.row < borders.col
+    pairs, colours = np.array(borders.coords)[:, upper], hierarchy.averaging @ leaf_colours
+    gaps = np.linalg.norm(colours[pairs[0]] - colours[pairs[1]], axis=1)
+    usual_border = max(1, leaf_borders.data.sum()) / max(1, leaf_borders.nnz)
+    return pairs, borders.data[upper] / usual_border * np.exp(-gaps)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Scene:
     """Reads a stored description: `Scene(result.description)`."""
 
@@ -82,16 +94,39 @@ class Scene:
 
         They are restored at each use, or the sample of a class would take 100 MB.
         """
-        levels = self.arrays["tokens"].reshape(len(self._lengths), -1)
-        return np.divide(levels, self._lengths, dtype=np.float32)
+        tokens = self.levels.astype(np.float32)
+        return np.multiply(tokens, self._inverse_lengths[:, None], out=tokens)
 
-    @cached_property
-    def _lengths(self) -> np.ndarray:
-        levels = self.arrays["tokens"].astype(np.float32)
-        return np.linalg.norm(levels, axis=-1).reshape(-1, 1).clip(1e-12)
+    def dot(self, directions: np.ndarray) -> np.ndarray:
+        """`directions @ tokens.T`, for one direction or several."""
+        products = directions.astype(np.float32, copy=False) @ self.levels.astype(np.float32).T
+        return products * self._inverse_lengths
+
+    def weighted(self, weights: np.ndarray) -> np.ndarray:
+        """`weights @ tokens`."""
+        return (weights * self._inverse_lengths).astype(np.float32) @ self.levels.astype(np.float32)
 
     @property
-    def textures(self) -> np.ndarray:
+    def levels(self) -> np.ndarray:
+        """(patches, width): the tokens as they are stored."""
+        return self.arrays["tokens"].reshape(-1, self.arrays["tokens"].shape[2])
+
+    def on_patches(self, pixels: np.ndarray) -> np.ndarray:
+        """Each patch's mean of a map of the whole image, of any size."""
+        return cv2.resize(pixels, self.grid[::-1], interpolation=cv2.INTER_AREA).ravel()
+
+    @cached_property
+    def _inverse_lengths(self) -> np.ndarray:
+        levels = self.levels.astype(np.float32)
+        return np.einsum("ij,ij->i", levels, levels).clip(1e-12) ** -0.5
+
+    @property
+    def summary(self) -> np.ndarray:
+        """The class token, at unit length."""
+        return self.arrays["summary"].astype(np.float32)
+
+    @property
+    def mid_features(self) -> np.ndarray:
         """(patches, a few), at unit length: how each looks. They compare within one image only."""
         return restored(self.arrays["textures"])
 
@@ -111,11 +146,11 @@ class Scene:
     @property
     def affinity(self) -> sparse.csr_array:
         """This image's block of W, over the regions of all layers."""
-        half = self.arrays["affinity_weights"].astype(float), self.arrays["affinity_pairs"]
-        W = sparse.csr_array(half, (self.hierarchy.starts[-1],) * 2)
-        return W + W.T
+        pairs, weights = self.arrays["affinity_pairs"], self.arrays["affinity_weights"]
+        both = np.tile(weights.astype(float), 2), np.hstack([pairs, pairs[::-1]])
+        return sparse.csr_array(both, (self.hierarchy.starts[-1],) * 2)
 
     def descriptors(self, layer: int) -> np.ndarray:
         """(regions of the layer, width): each one's mean token, at unit length."""
-        of_leaves = self.hierarchy.averaging[self.hierarchy.layer(layer)].astype(np.float32)
-        return unit(of_leaves @ patch_shares(self.hierarchy.leaves, self.grid) @ self.tokens)
+        labels = self.hierarchy.layers[layer].take(self.hierarchy.leaves)
+        return unit(self.weighted(patch_shares(labels, self.grid)))

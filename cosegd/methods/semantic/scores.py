@@ -1,7 +1,7 @@
 """Scores over one image's patches, and the linear models that give them."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,13 +10,15 @@ def scaled(scores: np.ndarray) -> np.ndarray:
     """0 at the mean of the lower of two clusters, and 1 near the top, even for a tiny object."""
     if np.ptp(scores) < 1e-5:
         return np.zeros_like(scores)
-    cut = scores.mean()
+    ordered = np.sort(scores)
+    sums = np.cumsum(ordered, dtype=float)
+    cut = sums[-1] / len(sums)
     for _ in range(6):
-        upper = scores > cut
-        floor = scores[~upper].mean()
-        cut = (floor + scores[upper].mean()) / 2
-    above = np.sort(scores) - floor
-    return (scores - floor) / max(above[-1 - len(above) // 100], 0.8 * above[-1])
+        lower = min(max(int(ordered.searchsorted(cut)), 1), len(sums) - 1)
+        floor = float(sums[lower - 1] / lower)
+        cut = (floor + (sums[-1] - sums[lower - 1]) / (len(sums) - lower)) / 2
+    top = max(ordered[-1 - len(sums) // 100] - floor, 0.8 * (ordered[-1] - floor))
+    return (scores - floor) / top
 
 
 def peak(scores: np.ndarray) -> float:
@@ -29,18 +31,42 @@ def drawn_evenly(weights: np.ndarray, count: int) -> np.ndarray:
     return np.searchsorted(mass, (np.arange(count) + 0.5) / count * mass[-1])
 
 
-def regression(examples: Iterable[tuple[np.ndarray, np.ndarray]], penalty: float) -> np.ndarray:
-    """Ridge regression from each image's tokens to its targets: slopes, then a free intercept."""
-    count, totals = 0, list[Any]([0] * 4)
-    for tokens, targets in examples:
-        count += len(targets)
-        sums = tokens.sum(axis=0), targets.sum(), tokens.T @ tokens, targets.astype("f4") @ tokens
-        totals = [total + part for total, part in zip(totals, sums, strict=True)]
-    mean, level, squares, moment = (total / max(1, count) for total in totals)
-    gram = penalty * np.eye(len(mean)) - np.outer(mean, mean) + squares
-    slope = np.linalg.solve(gram, moment - level * mean)
-    return np.append(slope, level - slope @ mean).astype(np.float32)
+def best_matches(images: np.ndarray, tokens: np.ndarray) -> np.ndarray:
+    """(images, tokens): each token's best cosine in each of (images, patches, width) tokens."""
+    cosines = images.reshape(-1, images.shape[2]) @ tokens.T
+    return cosines.reshape(*images.shape[:2], -1).max(axis=1)
 
 
-def predicted(tokens: np.ndarray, model: np.ndarray) -> np.ndarray:
-    return tokens @ model[:-1] + model[-1]
+class Moments(NamedTuple):
+    """Weighted sums over tokens t, each with a 1 appended, and their targets y."""
+
+    squares: np.ndarray  # of t t'
+    products: np.ndarray  # of y t
+
+    @property
+    def weight(self) -> float:
+        return float(self.squares[-1, -1])
+
+    def plus(self, other: "Moments", share: float) -> "Moments":
+        """With others that weigh `share` times as much as these, in all."""
+        scale = share * self.weight / other.weight if other.weight else 0
+        return Moments(self.squares + scale * other.squares, self.products + scale * other.products)
+
+
+def moments(images: Iterable[tuple[np.ndarray, np.ndarray, float]], width: int) -> Moments:
+    """From each image's tokens, their targets and the image's weight."""
+    squares, products = np.zeros((width + 1,) * 2, np.float32), np.zeros(width + 1, np.float32)
+    for tokens, targets, weight in images:
+        rows = np.empty((len(tokens), width + 1), np.float32)
+        rows[:, :-1], rows[:, -1] = tokens, 1
+        if weight != 1:
+            rows *= weight**0.5
+        squares += rows.T @ rows
+        products += weight**0.5 * targets.astype(np.float32) @ rows
+    return Moments(squares, products)
+
+
+def regression(sums: Moments, penalty: float) -> np.ndarray:
+    """Ridge regression: slopes, then an intercept that is all but free."""
+    penalties = np.append(np.full(len(sums.products) - 1, penalty), 1e-6) * max(1, sums.weight)
+    return np.linalg.solve(sums.squares + np.diag(penalties), sums.products).astype(np.float32)

@@ -10,38 +10,39 @@ from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
 from cosegd.methods.common.smoothing import enlarged
-from cosegd.methods.semantic.appearance import ridges
+from cosegd.methods.semantic.settings import Tracing
 
-_BACKGROUND = 0.22  # the score below which no path goes
-_WIDEST = 5  # patches, with the halo
-_FAINT = 15  # the RGB distance from the background at which a pixel is half believed
-_TOLL = 0.19  # the evidence that a path must keep up to be worth going on
-_WORTH = 0.5  # what it must gather beyond that, in evidence times patches of length
 _MOST = 12
 _STEPS = np.array([(dy, dx) for dy in (-1, 0, 1) for dx in (-1, 0, 1) if dy or dx])
 
 
-def trace_limbs(mask: np.ndarray, extent: np.ndarray, rgb: np.ndarray) -> np.ndarray:
-    """The pixels to add to `mask`. `extent` is the patches' score, with its halo."""
+def trace(mask: np.ndarray, coarse: np.ndarray, rgb: np.ndarray, settings: Tracing) -> np.ndarray:
+    """The pixels to add to `mask`. `coarse` is the patches' score, with its halo."""
     limbs = np.zeros(mask.shape, np.uint8)
     if not mask.any():
         return limbs.view(bool)
-    extent = extent.clip(0, 1).astype(np.float32)
-    score, ridge = enlarged(extent, mask.shape), enlarged(ridges(extent, _WIDEST), mask.shape)
+    coarse = coarse.clip(0, 1).astype(np.float32)
+    score, ridge = (
+        enlarged(coarse, mask.shape),
+        enlarged(
+            cv2.morphologyEx(coarse, cv2.MORPH_TOPHAT, np.ones((settings.widest,) * 2, np.uint8)),
+            mask.shape,
+        ),
+    )
     body = _large_pieces(mask)
-    open_ground = (score > _BACKGROUND) & (mask | (ridge > 0.05))
+    open_ground = (score > settings.background) & (mask | (ridge > 0.05))
     open_ground &= ~cv2.erode(body.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
     y, x = np.divmod(np.flatnonzero(open_ground), mask.shape[1])
     starts = np.flatnonzero(body[y, x])
     if not len(starts):
         return limbs.view(bool)
 
-    behind = _background_colours(extent, rgb)[y, x]
+    behind = _background_colours(coarse < settings.background, rgb)[y, x]
     contrast = np.linalg.norm(rgb[y, x].astype(np.float32) - behind, axis=1)
     costs = 1 / ((contrast + 10) * score[y, x] ** 2)
     parents = _cheapest_paths(y, x, costs, starts, mask.shape)
-    patch = (mask.size / extent.size) ** 0.5
-    gains = (ridge[y, x] * contrast / (contrast + _FAINT) - _TOLL) / patch
+    patch = (mask.size / coarse.size) ** 0.5
+    gains = (ridge[y, x] * contrast / (contrast + settings.faint) - settings.toll) / patch
     gains[parents == np.arange(len(parents))] = 0
     ancestors = [parents]  # 1, 2, 4... steps back
     while ((further := ancestors[-1][ancestors[-1]]) != ancestors[-1]).any():
@@ -53,7 +54,7 @@ def trace_limbs(mask: np.ndarray, extent: np.ndarray, rgb: np.ndarray) -> np.nda
         for back in ancestors:
             gathered += gathered[back]
         path = [gathered.argmax()]
-        if gathered[path[0]] < _WORTH:
+        if gathered[path[0]] < settings.worth:
             break
         while parents[path[-1]] != path[-1]:
             path.append(parents[path[-1]])
@@ -72,10 +73,10 @@ def _large_pieces(mask: np.ndarray) -> np.ndarray:
     return (2 * areas >= areas.max())[pieces]
 
 
-def _background_colours(extent: np.ndarray, rgb: np.ndarray) -> np.ndarray:
+def _background_colours(coarse: np.ndarray, rgb: np.ndarray) -> np.ndarray:
     """At each pixel, the colour of the sure background nearby."""
-    size = 4 * extent.shape[1], 4 * extent.shape[0]
-    sure = cv2.resize((extent < _BACKGROUND).astype(np.float32), size)[..., None]
+    size = 4 * coarse.shape[1], 4 * coarse.shape[0]
+    sure = cv2.resize(coarse.astype(np.float32), size)[..., None]
     sums = cv2.GaussianBlur(np.dstack([cv2.resize(rgb, size) * sure, sure]), (0, 0), 3)
     return enlarged((sums[..., :3] / (sums[..., 3:] + 1e-4)).astype(np.uint8), rgb.shape)
 

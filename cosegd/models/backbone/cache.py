@@ -2,16 +2,24 @@
 
 import hashlib
 import os
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from filelock import FileLock
-from platformdirs import user_cache_path
 
 from cosegd.errors import CosegdError
-from cosegd.models.weights import Weights, checksum, obtain, pinned_checksum
+from cosegd.image.picture import Picture
+from cosegd.models.backbone.tokens import Tokens, tokens_of
+from cosegd.models.weights import (
+    CACHE_VARIABLE,
+    Weights,
+    cache_folder,
+    checksum,
+    obtain,
+    pinned_checksum,
+)
 
-FOLDER_VARIABLE = "COSEGD_CACHE"
 GRAPH_VERSION = 2  # raise it with any change to what `graph.build` makes
 
 
@@ -19,19 +27,23 @@ GRAPH_VERSION = 2  # raise it with any change to what `graph.build` makes
 class Backbone:
     graph: Path
     weights: str  # their SHA-256
+    source: str | os.PathLike[str] = field(compare=False)  # where they came from
+
+    def tokens(self, pictures: Iterable[Picture], count: int) -> Iterator[Tokens]:
+        """Each picture's, on a grid of about `count` patches."""
+        return (tokens_of(self.graph, picture, count) for picture in pictures)
 
 
 def prepare(source: str | os.PathLike[str], *, quantised: bool = True) -> Backbone:
     """Find the graph of these weights, or make it. A damaged one is made again."""
-    folder = Path(os.environ.get(FOLDER_VARIABLE) or user_cache_path("cosegd")).expanduser()
-    folder = folder.absolute()
+    folder = cache_folder()
     sha256, weights = pinned_checksum(source), None
     if sha256 is None:
         weights = obtain(source)
         sha256 = weights.sha256
     stem = f"dinov2-{sha256[:16]}-v{GRAPH_VERSION}-{'int8' if quantised else 'float32'}"
     if graph := _intact(folder, stem):  # before the lock, so that a read-only cache serves
-        return Backbone(graph, sha256)
+        return Backbone(graph, sha256, source)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / f"{sha256[:16]}.lock"):
@@ -44,9 +56,9 @@ def prepare(source: str | os.PathLike[str], *, quantised: bool = True) -> Backbo
     except OSError as error:
         raise CosegdError(
             f"cannot write the model to {folder} ({error.strerror}); "
-            f"set {FOLDER_VARIABLE} to a folder that can be written"
+            f"set {CACHE_VARIABLE} to a folder that can be written"
         ) from None
-    return Backbone(graph, sha256)
+    return Backbone(graph, sha256, source)
 
 
 def _intact(folder: Path, stem: str) -> Path | None:

@@ -32,7 +32,7 @@ def test_areas_borders_and_constraints_worked_by_hand():
 
 
 def test_a_leaf_is_shared_out_over_the_patches_that_it_covers():
-    assert patch_shares(LEAVES, (2, 2)).toarray()[:2] == pytest.approx(
+    assert patch_shares(LEAVES, (2, 2))[:2] == pytest.approx(
         np.array([[2 / 3, 0, 1 / 3, 0], [0, 0.5, 0, 0.5]])
     )
 

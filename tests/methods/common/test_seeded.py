@@ -21,29 +21,34 @@ def random_block(random):
     hierarchy = Hierarchy(leaves, layers)
     W = sparse.triu(hierarchy.borders(borders)).tocsr()
     W.data *= np.exp(-10 * random.random(W.nnz))
-    return Block(W + W.T, hierarchy.constraints(), 0.1 * hierarchy.areas, random.uniform(-1, 1, 34))
+    block = Block(W + W.T, hierarchy.averaging, 0.1 * hierarchy.areas, random.uniform(-1, 1, 34))
+    return block, hierarchy.constraints().toarray()
 
 
 @given(st.integers(0, 1000), st.integers(1, 3))
 def test_the_sparse_solution_keeps_the_constraints_and_is_the_dense_one(seed, images):
     random = np.random.default_rng(seed)
-    blocks = [random_block(random) for _ in range(images)]
+    blocks, constraints = zip(*(random_block(random) for _ in range(images)), strict=True)
     descriptors = unit(random.normal(size=(images, 7, 3)))
-    R = mutual_links(descriptors, np.ones((images, 7)), 24 + 34 * np.arange(images), 34 * images)
+    R = mutual_links(
+        descriptors, np.ones((images, 7)), 24 + 34 * np.arange(images), 34 * images, 0.2
+    )
     x = np.concatenate(solve_seeded(blocks, R))
 
-    C = linalg.block_diag(*(block.constraints.toarray() for block in blocks))
+    C = linalg.block_diag(*constraints)
     assert np.abs(C @ x).max() < 1e-7
     W = linalg.block_diag(*(block.affinity.toarray() for block in blocks)) + R.toarray()
-    pull, y = (np.concatenate([getattr(b, name) for b in blocks]) for name in ("pull", "seed"))
+    unary, y = (np.concatenate([getattr(b, name) for b in blocks]) for name in ("unary", "seed"))
     free = linalg.null_space(C)
-    A = np.diag(W.sum(axis=1) + pull) - W
-    assert x == pytest.approx(free @ linalg.solve(free.T @ A @ free, free.T @ (pull * y)), abs=1e-6)
+    A = np.diag(W.sum(axis=1) + unary) - W
+    assert x == pytest.approx(
+        free @ linalg.solve(free.T @ A @ free, free.T @ (unary * y)), abs=1e-4
+    )
 
 
 def test_links_join_only_regions_that_choose_each_other():
     first, second = unit(np.array([[1, 0], [1, 0.3], [0, 1]])), np.array([[0.0, 1], [1, 0]])
-    R = mutual_links([first, second], [np.full(3, 2), np.array([1, 5])], [0, 4], 6).todok()
+    R = mutual_links([first, second], [np.full(3, 2), np.array([1, 5])], [0, 4], 6, 0.2).todok()
     assert dict(R.items()) == {(0, 5): 2, (5, 0): 2, (2, 4): 1, (4, 2): 1}
 
 

@@ -1,16 +1,21 @@
 """From a coarse score to pixels: the halo goes, and thin parts stay."""
 
+from dataclasses import replace
+from functools import partial
+
 import cv2
 import numpy as np
 import pytest
 
 from cosegd.methods.common.smoothing import full_size_mask
-from cosegd.methods.semantic.appearance import colour_vote, texture_vote
+from cosegd.methods.semantic.appearance import colour_vote, feature_vote
 from cosegd.methods.semantic.scores import scaled
-from cosegd.methods.semantic.thin_structures import trace_limbs
+from cosegd.methods.semantic.settings import Fitting, Tracing
+from cosegd.methods.semantic.thin_structures import trace
 
 BODY = cv2.circle(np.zeros((240, 320), np.uint8), (90, 120), 50, 1, -1)
 LEG = cv2.line(np.zeros_like(BODY), (130, 120), (290, 60), 1, 2)
+traced = partial(trace, settings=Tracing())
 
 
 def painted(mask):
@@ -22,22 +27,23 @@ def with_halo(mask):
     return cv2.resize(grown.astype(np.float32), (32, 24), interpolation=cv2.INTER_AREA)
 
 
-def test_colour_and_texture_vote_the_halo_out():
+def test_colour_and_feature_vote_the_halo_out():
     vote = colour_vote(painted(BODY), with_halo(BODY), 1)
     assert (vote > 0).tolist() == BODY.astype(bool).tolist()
     inside = BODY[5::10, 5::10]
-    vote = texture_vote(with_halo(BODY), np.eye(2, dtype=np.float32)[inside.ravel()])
+    far = replace(Fitting.outline, reach=100)
+    vote = feature_vote(with_halo(BODY), np.eye(2, dtype=np.float32)[inside.ravel()], far)
     assert (vote > 0.5).tolist() == inside.astype(bool).tolist()
 
 
 def test_a_limb_is_traced_along_its_own_pixels_to_its_end():
-    limbs = trace_limbs(BODY > 0, with_halo(BODY | LEG), painted(BODY | LEG))
+    limbs = traced(BODY > 0, with_halo(BODY | LEG), painted(BODY | LEG))
     assert limbs[LEG > BODY].mean() > 0.7 and limbs[:, 285:].any()
     assert not (limbs > cv2.dilate(BODY | LEG, np.ones((5, 5), np.uint8))).any()
 
 
 def test_no_limb_is_drawn_where_the_image_shows_none():
-    assert not trace_limbs(BODY > 0, with_halo(BODY | LEG), painted(BODY)).any()
+    assert not traced(BODY > 0, with_halo(BODY | LEG), painted(BODY)).any()
 
 
 @pytest.mark.parametrize("size", [1, 3, 60, 500])

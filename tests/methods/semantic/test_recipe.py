@@ -56,13 +56,6 @@ def test_the_masks_are_accurate_and_the_descriptions_small(cats):
     assert len(pack(descriptions)) / len(descriptions) < 190_000
 
 
-def test_the_best_preset_reuses_the_descriptions(cats):
-    composed, descriptions, pictures = cats
-    assert recipe("best").describe_settings() == recipe().describe_settings()
-    found = outcomes({"00": descriptions["00"]}, pictures, "best")
-    assert overlaps(found, [composed[0].mask])[0] > 0.9
-
-
 @pytest.mark.parametrize(("name", "least"), [("voc/images/mbike", 0.7), ("msrc/images/cow", 0.8)])
 def test_accuracy_on_real_photographs(shared, name, least):
     files = sorted((shared / "data" / name).iterdir())[:10]
@@ -160,8 +153,12 @@ def test_objects_that_all_stand_in_one_place_are_not_its_background(shared, busy
 def test_fitting_a_full_sample_takes_little_more_memory_than_its_tokens(cats, tmp_path):
     shots = list(cats[1].values())
     sample = {
-        f"{n:03}": {**shots[n % 8], "tokens": np.roll(shots[n % 8]["tokens"], 3 * n, axis=1)}
-        for n in range(recipe().fit_sample)
+        f"{n:03}": {
+            **shots[n % 8],
+            "tokens": np.roll(shots[n % 8]["tokens"], 3 * n, axis=1),
+            "summary": np.roll(shots[n % 8]["summary"], n),
+        }
+        for n in range(recipe().fitting.images)
     }
     folder = BatchFolder(str(tmp_path))
     batch = folder.write(pack(sample))
@@ -190,7 +187,7 @@ def test_an_object_under_one_percent_does_not_flood_its_image():
 @pytest.mark.parametrize("shape", [(1, 1, 3), (1, 700, 3), (3000, 2, 3), (9, 13)])
 def test_any_shape_gets_a_mask(shape):
     image = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
-    (mask,) = cosegd.cosegment([image], preset="best" if shape[0] == 3000 else "fast")
+    (mask,) = cosegd.cosegment([image], preset="default" if shape[0] == 3000 else "fast")
     assert mask.shape == shape[:2] and mask.dtype == bool
 
 

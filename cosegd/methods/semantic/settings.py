@@ -1,0 +1,123 @@
+"""Every tuned number of the semantic recipe, and its presets. Similarities are cosines."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from cosegd.models.weights import BASE, SMALL
+
+
+@dataclass(frozen=True)
+class Embedding:
+    patches: int = 640
+    mid_width: int = 40  # principal components that are kept of the mid-layer features
+
+
+@dataclass(frozen=True)
+class Describing:
+    side: int = 256  # pixels
+    leaves: int = 600
+    compactness: float = 15  # SLIC's
+    layers: tuple[int, ...] = (120, 40, 10)
+    merging_colour: float = 30  # the Lab distance that counts like a unit between features
+    affinity_colour: float = 3  # the Lab distance over which W falls by e
+
+
+@dataclass(frozen=True)
+class Snapping:
+    """How a score on patches becomes a mask on pixels."""
+
+    cut: float
+    feature_share: float  # of the vote by mid-layer features, against the score itself
+    colour_weight: float
+    smoothing: float
+    feature_spread: float = 0.1
+    reach: float = 3.3  # the patches over which a vote falls by e
+
+
+@dataclass(frozen=True)
+class Copies:
+    similarity: float = 0.95  # between the class tokens of two shots of one scene
+    layout: float = 0.98  # the correlation between the pixels of one picture at two sizes
+    resized: float = 0.7  # between their class tokens
+
+
+@dataclass(frozen=True)
+class StaticBackground:
+    same: float = 0.85  # between two shots of one place. Two lawns or skies stay under it.
+    new: float = 0.6  # under which a patch is wholly new
+    detail: float = 0.6  # the share of its frames' detail that a background must hold
+    visited: float = 0.2  # the share of its frames that must have something new
+
+
+@dataclass(frozen=True)
+class Presence:
+    fewest_images: int = 8  # in a smaller class, every image is present
+    quantile: float = 0.6  # that stands for a usual image, though some images are wrong
+    # The similarity that is asked of an image, against a usual one's, at two outlier rates
+    bars: tuple[float, float] = (0.45, 0.62)
+    outlier_rates: tuple[float, float] = (0.03, 0.09)
+    trimmed: float = 0.3  # the share of the images that does not judge
+
+
+@dataclass(frozen=True)
+class Fitting:
+    images: int = 100  # of a class, not counting near-copies
+    bank_images: int = 28  # that every image is matched against
+    patches: int = 32  # that are drawn from each bank image and each reference image
+    reference_images: int = 128
+    nearest: int = 8  # the reference images whose matches count against a patch
+    look_alike: float = (
+        0.85  # of a usual image's similarity, from which a reference shows the class
+    )
+    reference_weight: float = 0.6  # against the class's own patches
+    sure: tuple[float, float] = (0.2, 0.8)  # the scores that bound sure background and object
+    rounds: int = 2
+    penalty: float = 3e-4  # of the coarse score's regression
+    head_penalty: float = 1e-3  # of the head's, divided by the images that it sees
+    trusted_overlap: float = 0.6  # with the corrections, from which the head is kept whole
+    outline: Snapping = Snapping(cut=0.5, feature_share=0.8, colour_weight=0.16, smoothing=1000)
+    copies: Copies = Copies()
+    static_background: StaticBackground = StaticBackground()
+    presence: Presence = Presence()
+
+
+@dataclass(frozen=True)
+class Tracing:
+    """Of thin structures."""
+
+    background: float = 0.22  # the coarse score below which no path goes
+    widest: int = 5  # patches, with the halo
+    faint: float = 15  # the RGB distance from the background at which a pixel is half believed
+    toll: float = 0.19  # the evidence that a path must keep up to be worth going on
+    worth: float = 0.5  # what it must gather beyond that, in evidence times patches of length
+
+
+@dataclass(frozen=True)
+class Solving:
+    side: int = 400  # of the refinement, in pixels
+    snapping: Snapping = Snapping(cut=0.43, feature_share=0.3, colour_weight=0.1, smoothing=400)
+    unary_weight: float = 0.1  # mu
+    link_strength: float = 10  # of R, against mu M
+    link_spread: float = 0.2
+    graph_share: float = 0.45  # of the solution x, against the pixels' own seed
+    least_peak: float = 0.3  # how far above the cut an image's best pixel always is
+    tracing: Tracing | None = Tracing()
+
+
+class Preset(NamedTuple):
+    weights: str = SMALL
+    embedding: Embedding = Embedding()
+    describing: Describing = Describing()
+    fitting: Fitting = Fitting()
+    solving: Solving = Solving()
+
+
+PRESETS = {
+    "fast": Preset(
+        embedding=Embedding(340),
+        describing=Describing(side=160, leaves=300),
+        solving=Solving(side=256),
+    ),
+    "default": Preset(),
+    "best": Preset(BASE, Embedding(1200), Describing(side=320, leaves=900), solving=Solving(500)),
+}
