@@ -1,5 +1,6 @@
 """Work spread over every core, with its results in order."""
 
+import math
 import multiprocessing
 import signal
 import time
@@ -21,7 +22,7 @@ ALONE_SECONDS = 0.3  # shorter work is over before another process could start
 _CHUNK_SECONDS = 0.05  # long enough to pay for the trip to a worker
 _MOST_IN_A_CHUNK = 64
 _QUEUED = 3  # chunks for each worker
-_OWN_CHUNKS = 48  # that this process may hold while it waits: enough to cover a worker's start
+_OWN_CHUNKS = 16  # whose results this process may hold while it waits for an earlier one
 _WORKER_BYTES = 1 << 30
 _IDLE_SECONDS = 10  # then a worker ends, so that none outlives a killed parent for long
 
@@ -36,16 +37,25 @@ def spread(
     """
     count, remaining = _processes(workers), iter(items)
     started, done = time.monotonic(), 0
-    for done, item in enumerate(remaining, 1):  # noqa: B007
+    for item in remaining:
         yield function(item)
+        done += 1
         if count > 1 and time.monotonic() - started >= ALONE_SECONDS:
             break
     else:
         return
-    size = round(_CHUNK_SECONDS * done / max(time.monotonic() - started, 1e-9))
-    chunks = iter(lambda: list(islice(remaining, min(max(size, 1), _MOST_IN_A_CHUNK))), [])
-    pool = loky.ProcessPoolExecutor(count - 1, timeout=_IDLE_SECONDS, initializer=_begin)
+    pool = loky.ProcessPoolExecutor(
+        count - 1, timeout=_IDLE_SECONDS, initializer=_begin, initargs=(function, item)
+    )
     try:
+        first_task = pool.submit(int)
+        while not _has_started(first_task):
+            if not (chunk := list(islice(remaining, 1))):
+                return
+            yield function(chunk[0])
+            done += 1
+        size = min(_CHUNK_SECONDS * done / max(time.monotonic() - started, 1e-9), _MOST_IN_A_CHUNK)
+        chunks = iter(lambda: list(islice(remaining, math.ceil(size))), [])
         yield from _shared(function, chunks, pool, _QUEUED * (count - 1))
     except BrokenExecutor:
         raise CosegdError(
@@ -84,7 +94,12 @@ def _processes(workers: int | None) -> int:
     return workers or min(loky.cpu_count(), psutil.virtual_memory().available // _WORKER_BYTES)
 
 
-def _begin() -> None:
+def _has_started(first_task: Future[int]) -> bool:
+    return first_task.done()
+
+
+def _begin(*examples: object) -> None:
+    """Unpickling the `examples` imports what the work needs, before anyone waits for it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
 
 

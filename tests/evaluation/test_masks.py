@@ -195,6 +195,7 @@ NAMES = ["background", "a", "cat", "b", "c", "d", "e", "f", "fence"]
         (COLOURED, "labelmap.txt", "# label:rgb\nbackground:0,0,0::\ncat:50,110,30::\nx:64,0,0::"),
         (COLOURED, "label_colors.txt", "64 0 0\tFence\r\n50 110 30\tCats\r\n0 0 0\tVoid\r\n"),
         (COLOURED, "class_dict.csv", "Key\nname;r;g;b\n\ncat;50;110;30\nfence;64;0;0\n"),
+        (COLOURED, "classes.csv", "b,g,r,name,id\n30.0,110.0,50.0,cat,1\n0,0,64,fence,2\n"),
         (COLOURED, "colours.json", {"cat": "#326e1e", "fence": [64, 0, 0]}),
         (COLOURED.quantize(), "labelmap.txt", "cat:50,110,30::\nfence:64,0,0::"),
         (INDEXED, "_classes.csv", "Pixel Value, Class\n0, background\n2, cat\n8, fence\n"),
@@ -219,8 +220,14 @@ def test_nothing_is_assumed_against_a_label_file(score):
     labelmap = {"labelmap.txt": "background:0,0,0::\ncat:50,110,30::\nfence:64,0,0::\n"}
     fence = painted((64, 0, 0))
     assert score([COLOURED, COLOURED, fence], labelmap) == 66.67
-    with pytest.raises(CosegdError, match=r"labelmap.txt.*fence \(8\), and none is cat"):
+    with pytest.raises(CosegdError, match=r"labelmap.txt.*fence \(8\), and no object is cat"):
         score(fence)
     assert score(fence, objects={"cat": "fence"}) == 100
     with pytest.raises(CosegdError, match=r"labelmap\.txt does not fit"):
         score(painted(8, other=15))
+
+
+def test_a_classifiers_list_never_makes_the_background_the_object(score):
+    with pytest.raises(CosegdError, match="no object is cat"):
+        score(painted(1), {"classes.txt": "0 cat\n1 dog\n"})
+    assert score(painted(1), objects="any") == 100

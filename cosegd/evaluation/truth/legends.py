@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 from cosegd.errors import CosegdError
 from cosegd.evaluation.truth.values import packed
 from cosegd.evaluation.truth.vocabularies import BACKGROUND, canonical
-from cosegd.sources.tables import read_text
 
 MAX_LEGEND_BYTES = 1 << 20  # a longer file lists images, not classes
 
@@ -18,7 +17,9 @@ _NAME = re.compile(r"label|class|categor|colou?r|palette|legend|dataset_meta", r
 _OF_IMAGES = re.compile(r"\.(jpe?g|png|bmp|tiff?|webp)\b", re.IGNORECASE)
 _SUFFIXES = (".txt", ".csv", ".tsv", ".json")
 _HEX = re.compile(r"#([0-9a-f]{6})\b", re.IGNORECASE)
-_NUMBER = re.compile(r"(?<![\w.#-])\d+(?![\w-]|\.\S)\.?")
+_NUMBER = re.compile(r"(?<![\w.#-])(\d{1,9})(?:\.0*)?(?![\w.-])")
+_CHANNELS = {"r": 0, "red": 0, "g": 1, "green": 1, "b": 2, "blue": 2}
+_INDEX_KEYS = ("id", "index", "idx", "value")
 _NAME_KEYS = ("name", "title", "label", "class", "class_name")
 _HEADINGS = {*_NAME_KEYS, "names", "labels", "classes", "classname", "category"}
 
@@ -55,7 +56,8 @@ def read_legend(file: Path) -> tuple[Entry, ...]:
     """Nothing if it is another kind of file."""
     if not file.is_file() or file.stat().st_size > MAX_LEGEND_BYTES:
         return ()
-    text = read_text(file.read_bytes(), str(file))
+    data = file.read_bytes()
+    text = data.decode(json.detect_encoding(data), "replace")
     if _OF_IMAGES.search(text):
         return ()
     if file.suffix.lower() != ".json":
@@ -63,24 +65,30 @@ def read_legend(file: Path) -> tuple[Entry, ...]:
     try:
         return tuple(_from_json(json.loads(text)))
     except (ValueError, RecursionError) as error:
+        if "}\n{" in text.replace("\r", ""):  # JSON Lines: a row for each image
+            return ()
         raise CosegdError(f"the label file {file} cannot be read: {error}") from None
 
 
 def _from_lines(text: str) -> tuple[Entry, ...]:
     """A line has a name, and in any order an index, a colour, both or neither."""
-    entries = []
+    entries, columns = [], [3, 0, 1, 2]  # of numbers: the index is 3, and the channels 0 to 2
     for line in map(str.strip, text.splitlines()):
+        words = re.findall(r"[a-z]+", line.lower())
+        if len({_CHANNELS[word] for word in words if word in _CHANNELS}) == 3:
+            columns = [_CHANNELS.get(w, 3) for w in words if w in _CHANNELS or w in _INDEX_KEYS]
         if line.startswith("#") and not _HEX.match(line):
             continue
         colours = [int(digits, 16) for digits in _HEX.findall(line)]
         line = _HEX.sub(";", line)
-        numbers = [int(number.rstrip(".")[:12]) for number in _NUMBER.findall(line)]
+        numbers = list(map(int, _NUMBER.findall(line)))
         cells = (cell.strip(" \"'()[]") for cell in re.split(r"[,;:=|\t]", _NUMBER.sub(";", line)))
         if name := next(filter(None, cells), None):
-            if len(numbers) >= 3:
-                colours.append(packed(*numbers[-3:]))
-            index = numbers[0] if len(numbers) % 3 else None
-            entries.append(Entry(name, index, colours[0] if colours else None))
+            held = dict(zip(reversed(columns), reversed(numbers), strict=False))
+            if held.keys() >= {0, 1, 2}:
+                entries.append(Entry(name, held.get(3), packed(held[0], held[1], held[2])))
+            else:
+                entries.append(Entry(name, next(iter(numbers), None), next(iter(colours), None)))
     # Among lines with values, one that has none is a title or a header.
     valued = [entry for entry in entries if entry[1:] != (None, None)]
     if 2 * len(valued) >= min(len(entries), 4):

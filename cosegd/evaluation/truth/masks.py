@@ -145,10 +145,13 @@ def _by_legend(
     takes_all: bool,
 ) -> Reading:
     ignored = _unscored(found, names)
+    # A classifier's list may count from 0, beside masks whose 0 is the background all the same.
+    blank_is_class = legend.is_of_masks or not (takes_all or len(found.numbers) <= 2)
     things = {
         value: canonical(name)
         for value, name in names.items()
         if canonical(name) not in BACKGROUND | UNSCORED or (name == label and not value.blank)
+        if blank_is_class or not value.blank
     }
     if takes_all:
         return Reading(f"the object is every class of {legend.file}", frozenset(things), ignored)
@@ -159,8 +162,8 @@ def _by_legend(
             )
     held = listed([f"{name} ({value})" for value, name in names.items()])
     raise CosegdError(
-        f"by {legend.file}, the truth masks of {label} hold {held}, and none is {label}: name its "
-        f"value with --object {label}=NAME, or leave the class out with --classes"
+        f"by {legend.file}, the truth masks of {label} hold {held}, and no object is {label}: name "
+        f"it with --object {label}=VALUE, or leave the class out with --classes"
     )
 
 

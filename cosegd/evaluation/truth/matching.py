@@ -11,7 +11,7 @@ from typing import NamedTuple
 from cosegd.errors import CosegdError
 from cosegd.evaluation.truth.catalogue import Truth, fold
 
-_MARK = re.compile(r"[-_.](gt|mask|seg|label)\Z")  # as in MSRC's 1_1_s_GT.bmp
+_MARK = re.compile(r"[-_.](gt|mask|seg|segmentation|label|trimap)\Z")  # as in 1_1_s_GT.bmp
 
 
 class Subject(NamedTuple):
