@@ -11,6 +11,8 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 if TYPE_CHECKING:
+    from cosegd.api.corrections import correct as correct
+    from cosegd.api.corrections import undo as undo
     from cosegd.api.in_memory import cosegment as cosegment
     from cosegd.api.jobs import predict as predict
     from cosegd.api.jobs import run as run
@@ -24,12 +26,14 @@ if TYPE_CHECKING:
 _HOMES = {
     "CosegdError": "cosegd.errors",
     "affinity": "cosegd.api.one_image",
+    "correct": "cosegd.api.corrections",
     "cosegment": "cosegd.api.in_memory",
     "evaluate": "cosegd.api.results",
     "open": "cosegd.api.results",
     "predict": "cosegd.api.jobs",
     "run": "cosegd.api.jobs",
     "segment": "cosegd.api.one_image",
+    "undo": "cosegd.api.corrections",
 }
 
 

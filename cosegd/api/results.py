@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from cosegd.api.class_model import ClassModel
+    from cosegd.api.corrections import Corrections
     from cosegd.export.folder import Exported
 
 
@@ -142,6 +143,17 @@ class Results(Sequence[Result]):
     def subset(self, rows: "pd.DataFrame") -> Selection:
         """The images that are left in a `table`. See `Selection.subset`."""
         return self.images(include_rejected=True).subset(rows)
+
+    def corrections(
+        self,
+        label: str | Iterable[str] | None = None,
+        *,
+        path: StrPath | Iterable[StrPath] | None = None,
+    ) -> "Corrections":
+        """What people have decided: a `Correction` for each image, to list or to `export`."""
+        from cosegd.api.corrections import Corrections
+
+        return Corrections(self._index, label, path)
 
     def model(self, label: str, *, weights: StrPath | None = None) -> "ClassModel":
         """A class's model, for new images. It needs only `cosegd.sqlite` and the weights.
