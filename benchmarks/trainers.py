@@ -4,8 +4,8 @@
         [--ultralytics PYTHON] [--datumaro PYTHON] [--fiftyone PYTHON] [--classes A,B]
 
 Each PYTHON is the interpreter of an environment that has that package, since each brings an OpenCV
-of its own. FiftyOne also needs pycocotools, and on some systems a `mongod` on the PATH. Telemetry
-and update checks are off, and nothing is downloaded.
+of its own. FiftyOne also needs pycocotools, and where its wheel has no MongoDB, one of your own
+in FIFTYONE_DATABASE_URI. Telemetry and update checks are off, and nothing is downloaded.
 """
 
 import argparse

@@ -11,7 +11,7 @@ import numpy as np
 import yaml
 
 from cosegd.export import photos, splits
-from cosegd.export.classes import CLASS_LIST, class_list, index_mask, indexed, title
+from cosegd.export.classes import CLASS_LIST, IGNORED, class_list, index_mask, indexed, title
 from cosegd.export.job import File, Job
 from cosegd.export.listing import facts, written
 from cosegd.export.names import flat_name
@@ -53,6 +53,11 @@ def write_semantic(job: Job) -> None:
     for files in job.each(make, samples()):
         job.write(files)
     job.write_last(CLASS_LIST, class_list(job.classes, numbers))
+    if len(numbers) >= IGNORED:
+        job.notes.append(
+            f"With {len(numbers):,} classes the annotations have 16 bits. mmsegmentation's own "
+            "loader keeps only 8."
+        )
 
 
 def split_samples(
@@ -118,9 +123,8 @@ def _note_missing_classes(job: Job, samples: Iterator[Sample]) -> None:
     held: dict[str, set[str]] = defaultdict(set)
     for sample in samples:
         held[sample.split].update(result.label for result in sample.results)
-    labels = {snapshot.label for snapshot in job.selection.view.snapshots}
     for name in job.splits:
-        if missing := labels - held[name]:
+        if missing := job.classes.keys() - held[name]:
             job.notes.append(f"The split {name} has no image of {listed(missing, 20)}.")
 
 

@@ -74,8 +74,9 @@ class Job:
 
     @property
     def classes(self) -> dict[str, str | None]:
-        """All the store's labels in order, each with its synset's words."""
-        return {snapshot.label: snapshot.words for snapshot in self.whole.view.snapshots}
+        """Labels in order, with their words: a data set's own, and otherwise all the store's."""
+        view = (self.selection if self.options.split else self.whole).view
+        return {snapshot.label: snapshot.words for snapshot in view.snapshots}
 
     def plan(self, names: Iterable[str]) -> None:
         self.folder.plan(not_into(self.folder, self.sources, names))
@@ -183,7 +184,7 @@ def exporting(
         raise CosegdError(
             f"the store {selection.store.folder} has no results to write: see `cosegd status`"
         )
-    kept = selection.filter(present=True) if only_present else selection
+    kept = _without_doubtful(selection) if only_present else selection
     if not kept:
         raise UsageError(f"{_why_none(selection)}. Nothing was written or removed")
     header = {
@@ -204,6 +205,13 @@ def exporting(
         check_outside(folder.path, sources)
         waiting, absent = pending(selection.store, view.kind), len(selection) - len(kept)
         yield Job(kept, folder, sources, options, progress, waiting, absent)
+
+
+def _without_doubtful(selection: Selection) -> Selection:
+    """An absent image is no negative example, unless a person gave it an empty mask."""
+    if not selection.filter(present=False, corrected=True):
+        return selection.filter(present=True)
+    return selection._named((r.label, r.path) for r in selection if r.present or r.corrected)
 
 
 def _why_none(selection: Selection) -> str:

@@ -10,7 +10,7 @@ from cosegd.export.coco import note_file_names
 from cosegd.export.job import File, Job
 from cosegd.export.listing import WrittenMask, facts, written
 from cosegd.export.samples import Sample, alone, find_shared
-from cosegd.image.drawing import encode_jpeg, encode_png, overlay, tinted
+from cosegd.image.drawing import encode_jpeg, encode_png, tinted
 
 _LONGEST_SIDE = 16384  # JPEG has a limit, and viewers have lower ones
 
@@ -90,9 +90,7 @@ def _cutout(sample: Sample, guess: bool) -> list[File]:
 
 
 def _overlay(sample: Sample, guess: bool) -> list[File]:
-    result = sample.first
-    instances = result.instance_map_of(guess) if result.settings.kind == "masks" else None
-    drawn = overlay(result.picture(_LONGEST_SIDE).rgb, result.shown(guess), instances)
+    drawn = sample.first.draw(_LONGEST_SIDE, guess=guess)
     return [_file(sample, ".jpg", encode_jpeg(drawn, 90))]
 
 

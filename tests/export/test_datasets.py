@@ -84,6 +84,7 @@ def test_a_pixel_that_two_classes_claim_goes_to_the_surer(both, out):
     digests = {mask.path: mask.digest for _, mask in written_masks(out)}
     assert (digests["a.jpg"], digests["z.jpg"]) == (mask_digest(CAT), mask_digest(DOG & ~CAT))
     assert np.array_equal(annotation(label="cat"), np.select([CAT, DOG], [1, 255]))
+    assert json.loads((out / "classes.json").read_text()) == ["background", "cat"]
     add_run(both.store, {"n02084071": {"z.jpg": Photo(DOG, 0.9, data=both[0].read_bytes())}})
     assert np.array_equal(annotation(), np.select([CAT & DOG, CAT, DOG], [255, 1, 2]))
 

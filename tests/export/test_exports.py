@@ -17,6 +17,8 @@ from cosegd.export.job import exporting
 from cosegd.export.listing import mask_digest, written_masks
 from cosegd.export.pictures import write_regions
 from cosegd.image.drawing import overlay
+from cosegd.store import corrections
+from cosegd.store.writer import open_writer
 from tests.export.reading import files, listed, pixels
 from tests.results.stores import Photo, add_run, block
 
@@ -46,6 +48,14 @@ def test_absent_images_are_left_out_of_masks_and_counted(store, out, format):
     for option in ("empty", "guess"):
         done = results.export(out, format, **{option: True})
         assert (done.images, done.absent) == (5, 0)
+
+
+def test_a_persons_empty_mask_is_a_negative_example(store, out):
+    erased = corrections.drawn(cosegd.open(store)[0].subject, block(0, 0, 0, 0))
+    with open_writer(store) as writer:
+        corrections.decide(writer, [erased])
+    assert cosegd.open(store).export(out).absent == 1
+    assert files(out) == PETS and not pixels(out / "cat/a.png").any()
 
 
 @pytest.mark.parametrize(
