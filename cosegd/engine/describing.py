@@ -81,6 +81,7 @@ class Describer:
                 for file, key in new.items()
             ]
             files.remember(writer, class_id, rows)
+            self.statistics.hashed(class_id, len(part))
 
         stale = defaultdict(list)
         for class_id, some in wanted.items():
@@ -148,6 +149,7 @@ class Describer:
                 for stage in stages:
                     self.statistics.computed(class_id, stage.name, len(result.batch.hashes))
             descriptions.refuse(writer, self.run.describe_key, result.refused)
+            self.statistics.refusing(class_id, result.refused)
             if result.changed:
                 raise Changed(str(result.changed[0]), *(c.args[1] for c in result.changed))
 

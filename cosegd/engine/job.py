@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import cast
 
 from cosegd.engine import survey, unlabelled
+from cosegd.engine.dashboard.reporting import Reporter
 from cosegd.engine.describing import Describer
 from cosegd.engine.dispatch import Dispatcher, Plan
 from cosegd.engine.environment import environment
@@ -63,32 +64,40 @@ class _Job:
         self.progress = Progress(request.progress)
         self.statistics = Statistics(run, schedule, self.progress)
         context = Context(schedule.recipe, run.writer.batches, request.image_timeout)
-        self.workers = Workers(request, run, context, schedule.stages, stack, self.progress.say)
+        self.reporter = Reporter(self.statistics, request.store)
+        self.workers = Workers(
+            request, run, context, schedule.stages, stack, self.progress.say, self.reporter
+        )
         describer = Describer(run, schedule, context, self.statistics, self.workers)
         reference = Reference(describer, catalogue)
         self.shared = Shared(request, describer, catalogue, reference, Renames(run))
         self._bugs_in_a_row = 0
 
-    def _dispatch(self, plans: Iterable[Plan], images: int) -> None:
+    def _tick(self) -> None:
+        self.statistics.tick()
+        self.reporter.tick()
+
+    def _dispatch(self, plans: Iterable[Plan], images: int, stages: Iterable[str]) -> None:
         self.workers.images = max(self.workers.images, images)
         # Stages that run as one task share a bar.
         fused = {s.name for s, t in pairwise(self.schedule.images) if s.resource == t.resource}
-        self.progress.start([name for name in self.statistics.through if name not in fused], images)
+        self.statistics.shown = [name for name in stages if name not in fused]
+        self.progress.start(self.statistics.shown, images)
         try:
-            Dispatcher(self.workers, self.run.writer.transaction, self.statistics.tick).run(plans)
+            Dispatcher(self.workers, self.run.writer.transaction, self._tick).run(plans)
         finally:
             self.progress.close()
 
     def _plan(self, label: str, class_id: int) -> Plan:
         """A fault that is one class's own fails the job, but only once the others are done."""
+        self.statistics.begin(class_id, label)
         try:
             yield from ClassPipeline(self.shared, label, class_id).plan()
         except (IncompleteClass, Conflict, Changed, TaskBug) as error:
             self._bugs_in_a_row += isinstance(error, TaskBug | Changed)
             if self._bugs_in_a_row >= _MOST_BUGS_IN_A_ROW:
                 raise
-            self.statistics.faults.append(f"{label}: {_explain(error)}")
-            self.statistics.expect(class_id, {})
+            self.statistics.fail(class_id, f"{label}: {_explain(error)}")
             return
         self._bugs_in_a_row = 0
         if self.request.prune:
@@ -106,7 +115,8 @@ class _Job:
         )
         self.statistics.totals["other_files"] += matches.members.other_files
         self.workers.samples |= {file.source_id: file.locator for file in files}
-        self._dispatch([matches.plan(self.request.retry_refused)], matches.members.images)
+        plan, stages = matches.plan(self.request.retry_refused), self.schedule.images
+        self._dispatch([plan], matches.members.images, [stage.name for stage in stages])
         self.shared.lister, self.shared.scores = matches, matches.scores
         return matches.class_id
 
@@ -164,7 +174,8 @@ class _Job:
             for remark in remarks:
                 self.progress.say(remark)
         if changed:
-            self._dispatch((self._plan(*item) for item in changed.items()), images)
+            plans = (self._plan(*item) for item in changed.items())
+            self._dispatch(plans, images, statistics.through)
             upkeep.sweep(run.writer)
         if gone := [
             each.label for each in self.shared.renames.vanished.values() if each.for_certain

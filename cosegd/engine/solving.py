@@ -226,3 +226,5 @@ class ClassSolver:
         outcomes.add(self._writer, solution, groups, result.records)
         descriptions.refuse(self._writer, self._run.settings_key, result.refused)
         self._statistics.computed(self.class_id, stage.name, len(result.records))
+        self._statistics.refusing(self.class_id, result.refused)
+        self._statistics.show(self.class_id, stage.name, result.records, self.locators)

@@ -1,17 +1,36 @@
-"""A job's counts: for the progress bars, for `status` in the index, and for the summary."""
+"""A job's counts: for the progress bars, the dashboard, `status` in the index, and the summary."""
 
 import time
-from collections import Counter
-from collections.abc import Mapping
+from collections import Counter, deque
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from cosegd.engine.progress import Progress
 from cosegd.engine.schedule import Schedule
 from cosegd.engine.summary import Summary
 from cosegd.store import corrections
+from cosegd.store.outcomes import Record
 from cosegd.store.runs import Run, Snapshot
 from cosegd.text import counted
 
 _HEARTBEAT_SECONDS = 2
+_LATEST_MASKS, _LATEST_CLASSES = 8, 6
+
+
+@dataclass
+class ActiveClass:
+    label: str
+    stage: str = "hash"
+    # Hashes, since an image may be tried again.
+    refused: set[str] = field(default_factory=set)
+    absent: set[str] = field(default_factory=set)
+
+
+class Latest(NamedTuple):
+    label: str
+    locator: str
+    record: Record
 
 
 class Statistics:
@@ -26,9 +45,20 @@ class Statistics:
         self.through = {s.name: 0 for s in (*schedule.images, schedule.solve, *schedule.later)}
         self._columns = {"described": schedule.images[-1].name, "solved": schedule.solve.name}
         self._last = [*self.through][-1]
+        self.left: Counter[str] = Counter()  # the images that each has yet to take, with "hash"
         self._left: dict[int, dict[str, int]] = {}
+        self.shown: Sequence[str] = ()  # the stages that have a bar
+        self.device = "cpu"
+        self.active: dict[int, ActiveClass] = {}
+        self.latest: deque[Latest] = deque(maxlen=_LATEST_MASKS)
+        # Each one's label, and its images: all, absent and refused.
+        self.finished: deque[tuple[str, int, int, int]] = deque(maxlen=_LATEST_CLASSES)
         self._unsaved: set[int] = set()
         self._started = self._saved = time.monotonic()
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._started
 
     def announce(self, note: str) -> None:
         """Say it now, and keep it for the summary."""
@@ -38,31 +68,74 @@ class Statistics:
     def enrol(self, class_id: int, images: int) -> None:
         self._run.enrol(class_id, images)
         self.waiting[class_id] = images
+        self.totals["pending"] += images
+        self.left.update(dict.fromkeys(("hash", *self.through), images))
+
+    def begin(self, class_id: int, label: str) -> None:
+        self.active[class_id] = ActiveClass(label)
 
     def enter(self, class_id: int, stage: str) -> None:
         self._run.update_class(class_id, stage=stage)
+        if class_id in self.active:
+            self.active[class_id].stage = stage
 
-    def _left_of(self, class_id: int) -> dict[str, int]:
-        return self._left.setdefault(class_id, dict.fromkeys(self.through, self.waiting[class_id]))
+    def left_of(self, class_id: int) -> dict[str, int]:
+        whole = dict.fromkeys(("hash", *self.through), self.waiting[class_id])
+        return self._left.setdefault(class_id, whole)
+
+    def _set_left(self, class_id: int, stage: str, images: int) -> None:
+        left = self.left_of(class_id)
+        self.left[stage] += images - left[stage]
+        left[stage] = images
 
     def expect(self, class_id: int, images: Mapping[str, int]) -> None:
         """Say how many images a class has yet to take through each stage. None, if not named."""
-        left = self._left_of(class_id)
+        left = self.left_of(class_id)
         for stage in left:
             self._progress.advance(stage, expected=images.get(stage, 0) - left[stage])
-            left[stage] = images.get(stage, 0)
+            self._set_left(class_id, stage, images.get(stage, 0))
         self._unsaved.add(class_id)
+
+    def _advance(self, class_id: int, stage: str, images: int) -> None:
+        if class_id in self.waiting:  # a reference image may be of any class
+            self._set_left(class_id, stage, max(0, self.left_of(class_id)[stage] - images))
+
+    def hashed(self, class_id: int, images: int) -> None:
+        self._advance(class_id, "hash", images)
 
     def computed(self, class_id: int, stage: str, images: int) -> None:
         self.through[stage] += images
-        if class_id in self.waiting:  # a reference image may be of any class
-            self._left_of(class_id)[stage] -= images
+        self._advance(class_id, stage, images)
         self._progress.advance(stage, computed=images)
         self._unsaved.add(class_id)
 
+    def refusing(self, class_id: int, hashes: Iterable[str]) -> None:
+        """These count for the dashboard at once, and for the summary when their class is done."""
+        if class_id in self.active:
+            self.active[class_id].refused.update(hashes)
+
+    def show(
+        self, class_id: int, stage: str, records: Mapping[str, Record], locators: Mapping[str, str]
+    ) -> None:
+        if stage == self._last and (active := self.active.get(class_id)):
+            active.absent.difference_update(records)
+            active.absent.update(k for k, found in records.items() if not found.columns["present"])
+            self.latest.extendleft(
+                Latest(active.label, locators[key], records[key]) for key in [*records][:2]
+            )
+
+    def fail(self, class_id: int, fault: str) -> None:
+        """The class stays pending, and no stage waits for it."""
+        self.faults.append(fault)
+        self.expect(class_id, {})
+        self.totals.update(failed=1, abandoned=self.waiting[class_id])
+        del self.active[class_id]
+
     def leave(self, class_id: int) -> None:
-        del self.waiting[class_id]
-        self._left.pop(class_id, None)
+        self.left.subtract(self.left_of(class_id))
+        self.totals["pending"] -= self.waiting.pop(class_id)
+        del self._left[class_id]
+        self.active.pop(class_id, None)
 
     def refuse(self, label: str, causes: Mapping[str, str]) -> None:
         self.totals["refused"] += len(causes)
@@ -82,6 +155,9 @@ class Statistics:
             if before and before != snapshot and run.shown(class_id) == snapshot:
                 self.totals["changed"] += run.changed_masks(before, snapshot, decided)
         self.totals.update(classes=1, done=snapshot.images, absent=absent)
+        self.finished.appendleft(
+            (label, snapshot.images + snapshot.refused, absent, snapshot.refused)
+        )
         self.refuse(label, run.causes(snapshot) if snapshot.refused else {})
 
     def tick(self) -> None:
@@ -102,7 +178,7 @@ class Statistics:
         self._unsaved, self._saved = set(), time.monotonic()
 
     def summary(self) -> Summary:
-        totals, pending = self.totals, sum(self.waiting.values())
+        totals, pending = self.totals, self.totals["pending"]
         described = self.through[self._columns["described"]]
         notes = list(dict.fromkeys(self.notes))
         if totals["unmatched"]:
@@ -123,7 +199,7 @@ class Statistics:
             solved=self.through[self._columns["solved"]],
             stages=dict(self.through),
             other_files=totals["other_files"],
-            seconds=round(time.monotonic() - self._started, 1),
+            seconds=round(self.seconds, 1),
             notes=notes,
             faults=self.faults,
         )

@@ -11,6 +11,7 @@ from distributed import Client, performance_report
 from threadpoolctl import threadpool_limits
 
 from cosegd.engine import cluster
+from cosegd.engine.dashboard.reporting import Reporter
 from cosegd.engine.environment import environment
 from cosegd.engine.guarding import Context
 from cosegd.engine.preflight import prepare_workers, worker_kinds
@@ -29,6 +30,7 @@ class Workers:
     stages: Sequence[Stage]
     stack: ExitStack  # ends the cluster
     say: Callable[[str], None]
+    reporter: Reporter
     images: int = 0  # that the job may have to do
     samples: dict[int, str] = field(default_factory=dict)  # a locator a source, to check workers by
 
@@ -41,8 +43,7 @@ class Workers:
         request, stack = self.request, self.stack
         memory = max(stage.worker_bytes for stage in self.stages)
         client = stack.enter_context(cluster.connect(request, self.images, memory))
-        if client.dashboard_link:
-            self.say(f"Dashboard: {client.dashboard_link}")
+        stack.enter_context(self.reporter.reporting_to(client))
         if request.client is not None or request.scheduler:
             samples = list(self.samples.values())[:_MOST_SAMPLED_SOURCES]
             prepare_workers(client, self.context, self.stages, samples, self.say)

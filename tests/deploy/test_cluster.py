@@ -8,6 +8,7 @@ import socket
 import ssl
 import subprocess
 import sys
+import urllib.request
 from contextlib import suppress
 from pathlib import Path
 
@@ -188,6 +189,18 @@ def test_a_worker_that_lacks_the_source_is_named(cluster, photos, tmp_path, monk
     monkeypatch.chdir(tmp_path)
     with pytest.raises(CosegdError, match=r"worker tls://\S+ cannot read the source"):
         cluster.job("/proc/self/cwd/photos", tmp_path / "store", Scripted())
+
+
+def test_the_scheduler_serves_the_jobs_page_and_loads_no_recipe(cluster, photos, tmp_path, capsys):
+    cluster.job(photos, tmp_path / "store", Scripted(), progress=True)
+    address = capsys.readouterr().err.split("Dashboard: ")[1].split()[0]
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with opener.open(address.replace("?", ".json?")) as reply:
+        job = json.load(reply)["job"]
+    assert (job["state"], job["stages"][-1]["through"]) == ("finished", 24)
+    assert {each["label"] for each in job["private"]["finished"]} == {"cat", "dog"}
+    loaded = cluster.client.run_on_scheduler(lambda: list(sys.modules))
+    assert not {"cv2", "sqlalchemy", "zarr", "torch", "cosegd.methods"} & set(loaded)
 
 
 def test_workers_join_and_leave_during_a_job(cluster, photos, tmp_path, script, run_scripted):

@@ -138,7 +138,7 @@ def test_a_local_job_stays_on_loopback_without_telemetry(photos, store, script, 
     dashboard = driver.stderr.split("Dashboard: ")[1].split()[0]
     assert dashboard.startswith("http://127.0.0.1:")
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(dashboard) as page:
-        assert b"Bokeh" in page.read()
+        assert b"cosegd" in page.read()
 
     script.clear("solve", 25)
     assert driver.finish() == 0
