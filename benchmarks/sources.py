@@ -92,7 +92,7 @@ def reading(images: Path, scratch: Path) -> dict[str, float]:
 
 
 def _scandir_and_stat(root: Path) -> None:
-    for folder in os.scandir(root):
+    for folder in filter(os.DirEntry.is_dir, os.scandir(root)):
         for file in os.scandir(folder):
             file.stat()
 

@@ -2,6 +2,7 @@
 
 import io
 import re
+from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image, TiffImagePlugin
@@ -30,11 +31,12 @@ def deep_samples(data: bytes) -> np.ndarray:
     """Rows, columns and channels. As in Pillow, a TIFF comes upright and the others as stored."""
     import cv2
 
-    level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    log: Any = getattr(cv2.utils, "logging", cv2)  # OpenCV 4 has it at the top
+    level = log.setLogLevel(0)
     try:
         samples = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
     finally:
-        cv2.utils.logging.setLogLevel(level)
+        log.setLogLevel(level)
     if samples is None:
         raise ValueError("its samples cannot be decoded")
     samples = np.atleast_3d(samples)

@@ -8,7 +8,7 @@ from cosegd.sources.listing import Entry, Listing
 from cosegd.sources.names import is_archive, is_compressed_tar, is_parquet, stem_of_archive
 from cosegd.sources.parquet import holds_images
 from cosegd.sources.places import Place, archive_place
-from cosegd.sources.shards import Shard, all_images
+from cosegd.sources.shard_index import Shard, all_images
 
 _MOST_NESTING = 4
 

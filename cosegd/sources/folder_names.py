@@ -25,12 +25,19 @@ _SESSIONS = _PARTS | {
 MASK_WORDS = {
     *("mask", "masks", "gt", "gts", "groundtruth", "truth", "annotation", "annotations", "ann"),
     *("label", "labels", "seg", "segs", "segmentation", "segmentations", "trimap", "trimaps"),
-    *("alpha", "matte", "mattes", "depth", "pixelmaps"),
+    *("alpha", "matte", "mattes", "depth", "pixelmaps", "instances"),
 }
 _BESIDE_MASK_WORDS = {"ground", "class", "object", "instance", "semantic", "binary", "maps"}
+_TIMES = {
+    *("january", "february", "march", "april", "may", "june", "july", "august", "september"),
+    *("october", "november", "december", "jan", "feb", "mar", "apr", "jun", "jul", "aug", "sep"),
+    *("oct", "nov", "dec", "spring", "summer", "autumn", "fall", "winter", "q"),
+}
+_ASIDES = {"docs", "doc", "figures", "assets", "samples", "sample", "examples", "preview", "demo"}
 _DATE = re.compile(
-    r"(19|20)\d\d(\d\d(\d\d)?)?(\D.*)?|\d\d?[-_.]\d\d?[-_.](19|20)?\d\d|\d{3}[A-Z_][A-Z\d_]{4}|DCIM"
+    r"(19|20)\d\d([-_.]?[01]\d([-_.]?[0-3]\d)?(\D.*)?)?|\d\d?[-_.]\d\d?[-_.](19|20)?\d\d"
 )
+_CAMERA_FOLDER = re.compile(r"[1-9]\d\d[A-Z_][A-Z\d_]{4}|DCIM")
 
 
 def words_of(name: str) -> list[str]:
@@ -92,8 +99,13 @@ def is_session(name: str, parent: str) -> bool:
     """A date, a camera's folder, 'cam2' or, in 'fox', 'fox-3': one occasion of one class."""
     words = words_of(name)
     counted = bool(words) and any(character.isdigit() for character in name)
-    same = counted and (set(words) <= _SESSIONS or words == words_of(parent))
-    return same or _DATE.fullmatch(name) is not None
+    same = counted and (set(words) <= _SESSIONS | _TIMES or words == words_of(parent))
+    return same or any(form.fullmatch(name) for form in (_DATE, _CAMERA_FOLDER))
+
+
+def is_aside(name: str) -> bool:
+    """'docs', 'sample_images': what lies beside a data set."""
+    return not _ASIDES.isdisjoint(_rest(name))
 
 
 def mentions_masks(name: str) -> bool:

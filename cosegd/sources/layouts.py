@@ -11,6 +11,7 @@ from cosegd.errors import UsageError
 from cosegd.sources import imagenet, survey
 from cosegd.sources.class_folders import take_classes, take_level, usable_inner
 from cosegd.sources.folder_names import (
+    is_aside,
     is_generic,
     is_numbered_part,
     is_only_masks,
@@ -112,6 +113,8 @@ def _read_or_enter(place: Place, layout: Layout, options: SourceOptions) -> Plac
         _check_splits(place, held, layout)
         _check_level(place, held, packaging)
         check_folders_agree(place, survey.spread(held), options)
+    if told:
+        layout.notes.append(f"no label file in {place.location} has the columns that were named")
     take_classes(place, inner, layout)
     return None
 
@@ -154,9 +157,8 @@ def _is_wrapper(place: Place, only: Place) -> bool:
     if place.contents.images or all(is_session(name, only.name) for name in inner):
         return False
     beside = {name: each for name, each in only.inner.items() if not is_only_masks(name)}
-    return not _is_images_folder(only, beside) or len(survey.with_images(only.inner)) < len(
-        only.inner
-    )
+    all_filled = survey.with_images(only.inner).keys() == only.inner.keys()
+    return not (all_filled and _is_images_folder(only, beside))
 
 
 def _is_images_folder(place: Place, inner: _Places) -> bool:
@@ -189,16 +191,22 @@ def _check_one_class(place: Place, layout: Layout) -> None:
             f"{place.location} is named like a part of a data set, and tells no classes; name a "
             f"label file as the source, or give --class-level {place.depth} if it is a class"
         )
+    if any(name.endswith(".cls") for name in place.contents.files):
+        raise UsageError(
+            f"{place.location} is an unpacked WebDataset shard, with classes in .cls files; name "
+            f"the tar as the source, or give --class-level {place.depth} if it is one class"
+        )
     if not is_generic(place.name):
         return
     families = survey.name_families(place)
     like = f", whose names begin with {first_few(families)}" if families else ""
     found = f"{place.location} has no folders of classes, only images{like}"
     parents = list(place.parents())
-    if parents and (families or any(len(p.inner) > 1 or tables_in(p) for p in parents)):
+    among_others = any(len(each.inner) > 1 or tables_in(each) for each in parents)
+    if among_others or (families and (parents or split_of(place.name))):
         raise UsageError(
             f"{found}; name a label file as the source, or give --class-level 0 to take all of "
-            f"{parents[-1].location} for one class"
+            f"{[place, *parents][-1].location} for one class"
         )
     if parents or families:
         layout.notes.append(f"{found}: they are one class, {place.name}")
@@ -229,7 +237,8 @@ def _check_level(place: Place, held: _Places, packaging: bool) -> None:
     below = {each.name: survey.possible_classes(each) for each in sample}
     filled = [n for n in below if len(survey.images_in(held[n])) >= max(1, len(below[n]))]
     parents = [n for n in below if len(below[n]) > (not packaging) and n not in filled]
-    if parents and (2 * len(filled) < len(below) or any(map(is_generic, parents))):
+    outweighs = any(is_generic(name) or len(below[name]) > 3 * len(filled) for name in parents)
+    if parents and (outweighs or 2 * len(filled) < len(below) or all(map(is_aside, filled))):
         parent = held[max(parents, key=is_generic)]
         raise UsageError(
             f"which folders of {place.location} are the classes? Give --class-level {level} for "

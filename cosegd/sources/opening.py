@@ -21,7 +21,8 @@ from cosegd.sources.masks import without_masks
 from cosegd.sources.names import is_image, is_parquet, is_table
 from cosegd.sources.options import SourceOptions
 from cosegd.sources.places import Place, folder_place, place_at, place_of_files
-from cosegd.sources.shards import Shard, all_images, shards_in
+from cosegd.sources.shard_index import Shard, all_images
+from cosegd.sources.shards import shards_in
 from cosegd.sources.solution import SOLUTION_FILE
 from cosegd.text import counted
 

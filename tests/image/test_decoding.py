@@ -126,7 +126,8 @@ NARROW = {
 def test_values_that_fill_little_of_their_type_are_stretched(form, plain):
     values = NARROW[form](plain / 255)
     for kind in (".tif", ".png", ".pnm") if values.dtype == np.uint16 else (".tif",):
-        data = cv2.imencode(kind, values[..., ::-1])[1].tobytes()
+        exactly = [cv2.IMWRITE_TIFF_COMPRESSION, 1] if kind == ".tif" else []
+        data = cv2.imencode(kind, values[..., ::-1], exactly)[1].tobytes()
         assert error(decode(data, 0).rgb, plain) < 1, kind
         with pytest.raises(ImageError):
             decode(data[: len(data) // 2], 0)

@@ -70,6 +70,8 @@ AMBIGUOUS = {
     "domains": (under("Art", HALVES[0]) | under("Clipart", HALVES[1]), "cat, dog in Art", 2),
     "iNaturalist": (under("Mammalia", TWO) | photos("Aves/ibis/4.jpg"), "Aves, Mammalia", 2),
     "images and samples": (under("images", TWO) | photos("samples/9.jpg"), "in images", 2),
+    "a data set and its docs": (under("Pets", TWO) | photos("docs/9.jpg"), "in Pets", 2),
+    "an unpacked shard": (FLAT | {"1.cls": b"0", "2.cls": b"1"}, "unpacked", None),
     "parts": ({f"part{n}.zip": zipped(HALVES[n]) for n in (0, 1)}, "part0, part1", 2),
     "batches": (under("batch_1", FLAT) | under("batch_2", FLAT), "parts of a data set", None),
     "numbered tars": ({f"0000{n}.tar": tar(FLAT) for n in (0, 1)}, "parts of a data set", None),
@@ -119,8 +121,13 @@ def test_classes_may_have_such_names(tmp_path, names):
     assert classes_of(tmp_path) == {name: ["mask.jpg", "mask.png"] for name in names}
 
 
+def test_a_class_may_begin_with_a_year(tmp_path):
+    write(tmp_path, photos("cars/1999 Ford Ka/1.jpg", "cars/2012 Fiat 500/2.jpg"))
+    assert list(classes_of(tmp_path)) == ["1999 Ford Ka", "2012 Fiat 500"]
+
+
 def test_a_lone_class_stays_one(tmp_path):
-    write(tmp_path / "a", photos("fox/2023/1.jpg", "fox/2024/2.jpg"))
+    write(tmp_path / "a", photos("fox/2023/1.jpg", "fox/May 2024/2.jpg"))
     assert classes_of(tmp_path / "a") == {"fox": ["1.jpg", "2.jpg"]}
     write(tmp_path / "b", photos("cow/images/1.jpg") | {"cow/masks/1.png": mask()})
     for name in ("b", "b/cow"):
