@@ -3,8 +3,8 @@
 import io
 import threading
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 import numpy as np
@@ -43,7 +43,6 @@ _READERS: dict[str, Callable[[io.BytesIO], Image.Image]] = {
     "PPM": PpmImagePlugin.PpmImageFile,
     "JPEG2000": Jpeg2KImagePlugin.Jpeg2KImageFile,
 }
-_PILLOW_SETTINGS = threading.Lock()
 _JPEG_END = b"\xff\xd9"
 # Arbitrary scan data, between all eight restart markers, since a decoder may be looking for one.
 _JPEG_FILLER = b"".join(bytes(range(n, 255, 3)) + bytes([0xFF, 0xD0 + n]) for n in range(8)) * 2
@@ -55,7 +54,7 @@ def decode(data: bytes, long_side: int) -> Picture:
     Raises ImageError for any fault of the file.
     """
     kind = _kind_of(data)
-    with _our_settings():
+    with _OUR_SETTINGS:
         try:
             return _decode(data, kind, long_side)
         except _Undecodable as error:
@@ -73,7 +72,7 @@ def decode(data: bytes, long_side: int) -> Picture:
 
 def from_array(image: np.ndarray | Image.Image, long_side: int) -> Picture:
     """A Pillow image, or rows of grey, grey and alpha, RGB or RGBA. It is left as it is."""
-    with _our_settings():
+    with _OUR_SETTINGS:
         if not isinstance(image, Image.Image):
             return to_picture(_as_image(image), 1, long_side)
         _check_size(image.size, UsageError)
@@ -201,17 +200,37 @@ def _as_image(array: np.ndarray) -> Image.Image:
     return from_samples(samples)
 
 
-@contextmanager
-def _our_settings() -> Iterator[None]:
-    """Pillow's limits are global, and the caller's program may have set them for its own ends."""
-    with _PILLOW_SETTINGS, warnings.catch_warnings(action="ignore"):
-        theirs = Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES
-        # Pillow warns at its limit, and refuses at twice that.
-        Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES = MAX_PIXELS // 2, False
-        try:
-            yield
-        finally:
-            Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES = theirs
+class _PillowSettings:
+    """Pillow's limits are global, and the caller's program may have set them for its own ends.
+
+    Threads decode at once: the first one in sets ours, and the last one out puts theirs back.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._undo = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._undo.enter_context(warnings.catch_warnings(action="ignore"))
+                self._undo.callback(
+                    self._set, Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES
+                )
+                self._set(MAX_PIXELS // 2, False)  # Pillow warns at its limit, and refuses at twice
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._undo.close()
+
+    @staticmethod
+    def _set(most_pixels: int | None, load_truncated: bool) -> None:
+        Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES = most_pixels, load_truncated
+
+
+_OUR_SETTINGS = _PillowSettings()
 
 
 def _parsed(block: bytes) -> Image.Exif:

@@ -1,7 +1,9 @@
 import io
 import re
 import struct
+import threading
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cv2
@@ -276,6 +278,22 @@ def test_the_size_is_checked_before_decoding(width, cause):
     header = chunk(b"IHDR", struct.pack(">II", width, 10_000) + data[24:29])
     with pytest.raises(ImageError, match=cause):
         decode(data[:8] + header + chunk(b"IDAT", zlib.compress(bytes(9999))[:-8]), 64)
+
+
+def test_threads_decode_at_once_and_leave_the_callers_settings(monkeypatch):
+    both, convert = threading.Barrier(2, timeout=30), pixels._upright
+
+    def meeting(*arguments):
+        both.wait()
+        assert not ImageFile.LOAD_TRUNCATED_IMAGES
+        return convert(*arguments)
+
+    monkeypatch.setattr(pixels, "_upright", meeting)
+    monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", True)
+    with ThreadPoolExecutor(2) as pool:
+        pictures = list(pool.map(decode, [saved(RGB)] * 2, [0, 0]))
+    assert all(np.array_equal(picture.rgb, RGB) for picture in pictures)
+    assert ImageFile.LOAD_TRUNCATED_IMAGES
 
 
 def test_running_out_of_memory_is_not_the_files_fault(monkeypatch):
