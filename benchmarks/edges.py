@@ -1,6 +1,6 @@
 """The error of a cut-out along its edge, on composed 4,000-pixel images with a known alpha.
 
-python -m benchmarks.edges [--per-class 3] [--seed 0]
+python -m benchmarks.edges [--per-class 4] [--seed 0] [--refine sam]
 
 The masks are the default recipe's, enlarged from its working size. Errors are means over the pixels
 within 20 of the true outline, in percent of the full range. The colour error is that of the cut-out
@@ -10,17 +10,15 @@ laid on black and on white, so it counts a fringe of background.
 import argparse
 import json
 import time
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
 
-from cosegd.api.in_memory import solve_class
+from cosegd.image.decoding import from_array
 from cosegd.image.matting import cut_out
-from cosegd.image.picture import Picture
 from cosegd.image.sharpening import sharpened
-from cosegd.methods import registry
+from cosegd.methods import registry, running
 from cosegd.methods.options import Options
 from cosegd.sources import composed
 
@@ -48,12 +46,12 @@ def scenes(label: str, count: int, seed: int) -> Iterator[tuple[np.ndarray, np.n
         yield rgb.clip(0, 255).astype(np.uint8), thing
 
 
-def enlarged_masks(images: list[np.ndarray]) -> list[np.ndarray]:
-    recipe = registry.build("semantic", Options())
-    reduce = partial(cv2.resize, dsize=(500, 375), interpolation=cv2.INTER_AREA)
-    pictures = {str(k): Picture(reduce(rgb), rgb.shape[:2]) for k, rgb in enumerate(images)}
-    descriptions = {key: recipe.describe(picture) for key, picture in pictures.items()}
-    outcomes = dict(solve_class(recipe, descriptions, pictures))
+def enlarged_masks(images: Sequence[np.ndarray], refine: str | None) -> list[np.ndarray]:
+    """Given no originals, the solve sharpens nothing."""
+    recipe = registry.build("semantic", Options(refine=refine))
+    pictures = {str(k): from_array(rgb, recipe.read_side) for k, rgb in enumerate(images)}
+    descriptions = {k: running.describe(recipe, k, p).description for k, p in pictures.items()}
+    outcomes = dict(running.solve_class(recipe, descriptions, pictures))
     return [outcomes[key].maps["mask"] for key in pictures]
 
 
@@ -70,13 +68,16 @@ def errors(rgba: np.ndarray, true: np.ndarray) -> np.ndarray:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--per-class", type=int, default=3)
+    parser.add_argument("--per-class", type=int, default=4)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--refine")
     arguments = parser.parse_args()
+    cv2.setNumThreads(0)
     before, after, seconds = [], [], []
     for label in composed.CLASSES:
         images, truths = zip(*scenes(label, arguments.per_class, arguments.seed), strict=True)
-        for rgb, true, mask in zip(images, truths, enlarged_masks(list(images)), strict=True):
+        masks = enlarged_masks(images, arguments.refine)
+        for rgb, true, mask in zip(images, truths, masks, strict=True):
             start = time.process_time()
             sharp = sharpened(mask, rgb)
             middle = time.process_time()
