@@ -31,7 +31,9 @@ def main() -> None:
     arguments = parser.parse_args()
     out, workers = arguments.scratch / "export", arguments.workers
     for format in arguments.formats.split(","):
-        cosegd.open(arguments.store)[:2].export(out, format, empty=True)  # loads its libraries
+        cosegd.open(arguments.store)[:2].export(
+            out, format, empty=True, progress=False
+        )  # loads its libraries
         alone, alone_cpu, images = cost(arguments.store, out, format, 1)
         shared, shared_cpu, _ = cost(arguments.store, out, format, workers)
         print(

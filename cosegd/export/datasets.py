@@ -15,7 +15,6 @@ from cosegd.export.classes import CLASS_LIST, IGNORED, class_list, index_mask, i
 from cosegd.export.job import File, Job
 from cosegd.export.listing import facts, written
 from cosegd.export.names import flat_name
-from cosegd.export.parallel import spread
 from cosegd.export.samples import Sample, find_shared, merged
 from cosegd.image.coco_masks import joined, polygons
 from cosegd.image.drawing import encode_png
@@ -71,7 +70,7 @@ def split_samples(
     if len(shares) > 1:
         looks = []
         with job.bar("find copies", suffixes.total()) as bar:
-            for each in spread(splits.look, (s.first for s in plain()), job.options.workers):
+            for each in job.workers.map(splits.look, (sample.first for sample in plain())):
                 looks.append(each)
                 bar.update()
         places = splits.assign(job.selection.store, looks, shares)

@@ -14,7 +14,7 @@ from cosegd.errors import CosegdError, ImageError, SourceError, UsageError
 from cosegd.export.classes import CLASS_LIST
 from cosegd.export.folder import RESERVED, Exported, ExportFolder
 from cosegd.export.names import folder_names, merged_paths, stems
-from cosegd.export.parallel import spread
+from cosegd.export.parallel import Workers
 from cosegd.export.samples import Sample
 from cosegd.export.sources import check_outside, not_into, source_folders
 from cosegd.results.result import Result
@@ -53,6 +53,7 @@ class Job:
     folder: ExportFolder
     sources: set[Path]
     options: Options
+    workers: Workers
     progress: bool
     pending: int  # images whose classes are not finished, and so are not in the selection
     absent: int = 0  # images that were left out for that
@@ -87,9 +88,8 @@ class Job:
 
     def each(self, make: Callable[[Sample], _Made], samples: Iterable[Sample]) -> Iterator[_Made]:
         """On every core, in order. If an image is gone or has changed, the rest are still made."""
-        attempts = spread(partial(_attempt, make), samples, self.options.workers)
-        with self.bar() as bar, closing(attempts):
-            for images, made in attempts:
+        with self.bar() as bar:
+            for images, made in self.workers.map(partial(_attempt, make), samples):
                 bar.update(images)
                 if isinstance(made, CosegdError):
                     self.failures += images
@@ -201,10 +201,13 @@ def exporting(
     if view.differences:
         header["classes_by_settings"] = {each.key: labels for each, labels in view.by_settings}
     sources = source_folders(selection.store)
-    with ExportFolder(Path(out), header, keep_earlier=keep_earlier) as folder:
+    with (
+        ExportFolder(Path(out), header, keep_earlier=keep_earlier) as folder,
+        closing(Workers(options.workers)) as workers,
+    ):
         check_outside(folder.path, sources)
         waiting, absent = pending(selection.store, view.kind), len(selection) - len(kept)
-        yield Job(kept, folder, sources, options, progress, waiting, absent)
+        yield Job(kept, folder, sources, options, workers, progress, waiting, absent)
 
 
 def _without_doubtful(selection: Selection) -> Selection:

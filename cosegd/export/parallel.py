@@ -7,62 +7,90 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
+from contextlib import closing
+from functools import cache
 from itertools import islice
+from pathlib import Path
 from typing import TypeVar
 
 import loky
 import psutil
 
 from cosegd.errors import CosegdError
+from cosegd.store.index import Index
 
 _Item = TypeVar("_Item")
 _Made = TypeVar("_Made")
 
 ALONE_SECONDS = 0.3  # shorter work is over before another process could start
-_CHUNK_SECONDS = 0.05  # long enough to pay for the trip to a worker
-_MOST_IN_A_CHUNK = 64
+_CHUNK_SECONDS = 0.08  # long enough to pay for the trip to a worker
+_MOST_IN_A_CHUNK = 128
 _QUEUED = 3  # chunks for each worker
 _OWN_CHUNKS = 16  # whose results this process may hold while it waits for an earlier one
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
+)
 _WORKER_BYTES = 1 << 30
 _IDLE_SECONDS = 10  # then a worker ends, so that none outlives a killed parent for long
+
+
+class Workers:
+    """Up to `most` processes, this one among them: by default, one for each core.
+
+    The others start when work turns out to be long, and stay until `close`. They are loky's, which
+    never import the caller's script, so that needs no `__main__` guard.
+    """
+
+    def __init__(self, most: int | None = None) -> None:
+        self._others = _processes(most) - 1
+        self._pool: loky.ProcessPoolExecutor | None = None
+
+    def map(self, function: Callable[[_Item], _Made], items: Iterable[_Item]) -> Iterator[_Made]:
+        """The function, the items and the results must pickle. Items are drawn as needed."""
+        remaining, started = iter(items), time.monotonic()
+        for done, item in enumerate(remaining, 1):
+            yield function(item)
+            seconds = time.monotonic() - started
+            if self._others and not self._pool and seconds >= ALONE_SECONDS:
+                self._start(function, item)
+            if self._pool and seconds >= min(ALONE_SECONDS, _CHUNK_SECONDS) and self._are_ready():
+                size = math.ceil(min(_CHUNK_SECONDS * done / max(seconds, 1e-9), _MOST_IN_A_CHUNK))
+                break
+        else:
+            return
+        chunks = iter(lambda: list(islice(remaining, size)), [])
+        try:
+            yield from _shared(function, chunks, self._pool, _QUEUED * self._others)
+        except BrokenExecutor:
+            raise CosegdError(
+                "a worker process died, perhaps for lack of memory: try again with fewer --workers"
+            ) from None
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.shutdown(kill_workers=True)
+
+    def _start(self, *examples: object) -> None:
+        self._pool = loky.ProcessPoolExecutor(
+            self._others,
+            job_reducers={Index: lambda index: (_index, (index.folder,))},
+            timeout=_IDLE_SECONDS,
+            initializer=_begin,
+            initargs=examples,
+            env=_ONE_THREAD,
+        )
+        self._first_task = self._pool.submit(int)
+
+    def _are_ready(self) -> bool:
+        return bool(self._first_task.done())
 
 
 def spread(
     function: Callable[[_Item], _Made], items: Iterable[_Item], workers: int | None = None
 ) -> Generator[_Made]:
-    """`map` in up to `workers` processes, this one among them: by default, one for each core.
-
-    The function, the items and the results must pickle. Items are drawn as they are needed.
-    loky's processes never import the caller's script, which so needs no `__main__` guard.
-    """
-    count, remaining = _processes(workers), iter(items)
-    started, done = time.monotonic(), 0
-    for item in remaining:
-        yield function(item)
-        done += 1
-        if count > 1 and time.monotonic() - started >= ALONE_SECONDS:
-            break
-    else:
-        return
-    pool = loky.ProcessPoolExecutor(
-        count - 1, timeout=_IDLE_SECONDS, initializer=_begin, initargs=(function, item)
-    )
-    try:
-        first_task = pool.submit(int)
-        while not _has_started(first_task):
-            if not (chunk := list(islice(remaining, 1))):
-                return
-            yield function(chunk[0])
-            done += 1
-        size = min(_CHUNK_SECONDS * done / max(time.monotonic() - started, 1e-9), _MOST_IN_A_CHUNK)
-        chunks = iter(lambda: list(islice(remaining, math.ceil(size))), [])
-        yield from _shared(function, chunks, pool, _QUEUED * (count - 1))
-    except BrokenExecutor:
-        raise CosegdError(
-            "a worker process died, perhaps for lack of memory: try again with fewer --workers"
-        ) from None
-    finally:
-        pool.shutdown(kill_workers=True)
+    """One `Workers.map`, with workers of its own."""
+    with closing(Workers(workers)) as team:
+        yield from team.map(function, items)
 
 
 def _shared(
@@ -91,11 +119,13 @@ def _shared(
 def _processes(workers: int | None) -> int:
     if multiprocessing.current_process().daemon:  # such as a DataLoader's: it may have no children
         return 1
-    return workers or min(loky.cpu_count(), psutil.virtual_memory().available // _WORKER_BYTES)
+    return workers or min(loky.cpu_count(), 1 + psutil.virtual_memory().available // _WORKER_BYTES)
 
 
-def _has_started(first_task: Future[int]) -> bool:
-    return first_task.done()
+@cache
+def _index(folder: Path) -> Index:
+    """A worker opens a store once, and not for each chunk."""
+    return Index(folder)
 
 
 def _begin(*examples: object) -> None:

@@ -162,7 +162,7 @@ def test_every_core_gives_the_same_files_from_a_script_with_no_guard(tmp_path):
     (tmp_path / "script.py").write_text(
         "import sys, cosegd, cosegd.export.parallel\n"
         "cosegd.export.parallel.ALONE_SECONDS = 0\n"
-        "cosegd.export.parallel._has_started = lambda task: True\n"
+        "cosegd.export.parallel.Workers._are_ready = lambda self: True\n"
         "options = dict(split=[1], workers=2, progress=False)\n"
         "print(cosegd.open(sys.argv[1]).export(sys.argv[2], 'coco', **options).images)"
     )

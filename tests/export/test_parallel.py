@@ -12,7 +12,7 @@ from cosegd.export.parallel import spread
 @pytest.fixture(autouse=True)
 def at_once(monkeypatch):
     monkeypatch.setattr(parallel, "ALONE_SECONDS", 0)
-    monkeypatch.setattr(parallel, "_has_started", lambda task: True)
+    monkeypatch.setattr(parallel.Workers, "_are_ready", lambda self: True)
 
 
 def test_results_come_in_order_from_several_processes_that_then_end():
@@ -32,5 +32,5 @@ def test_an_error_or_a_death_in_a_worker_reaches_the_caller():
 
 
 def test_work_that_ends_before_a_worker_has_started_never_waits_for_it(monkeypatch):
-    monkeypatch.setattr(parallel, "_has_started", lambda task: False)
+    monkeypatch.setattr(parallel.Workers, "_are_ready", lambda self: False)
     assert list(spread(lambda n: os.getpid(), range(3), workers=2)) == [os.getpid()] * 3
