@@ -2,12 +2,14 @@
 
 import math
 import multiprocessing
+import os
 import signal
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -31,7 +33,6 @@ _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
 )
 _WORKER_BYTES = 1 << 30
-_IDLE_SECONDS = 10  # then a worker ends, so that none outlives a killed parent for long
 
 
 class Workers:
@@ -74,9 +75,8 @@ class Workers:
         self._pool = loky.ProcessPoolExecutor(
             self._others,
             job_reducers={Index: lambda index: (_index, (index.folder,))},
-            timeout=_IDLE_SECONDS,
             initializer=_begin,
-            initargs=examples,
+            initargs=(os.getpid(), *examples),
             env=_ONE_THREAD,
         )
         self._first_task = self._pool.submit(int)
@@ -128,9 +128,19 @@ def _index(folder: Path) -> Index:
     return Index(folder)
 
 
-def _begin(*examples: object) -> None:
+def _begin(parent: int, *examples: object) -> None:
     """Unpickling the `examples` imports what the work needs, before anyone waits for it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    threading.Thread(target=_end_with, args=[parent], daemon=True).start()
+
+
+def _end_with(parent: int) -> None:
+    """A worker whose parent was killed would wait for ever to hand over its results."""
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(parent)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.5)
+    os._exit(1)
 
 
 def _each(function: Callable[[_Item], _Made], chunk: list[_Item]) -> list[_Made]:

@@ -24,7 +24,7 @@ _SIDE = 16  # of the thumbnails that are compared
 # Between the thumbnails' gradients, scaled to unit length. Copies at a quarter of the size and
 # JPEG quality 60 lay within 0.13 and 6 grey levels, and other photographs beyond 0.3.
 _MOST_DISTANCE = 0.25
-_MOST_LEVELS = 12
+_MOST_LEVELS = 10
 _SKETCH = 12  # dimensions of the random projection that finds candidates
 _BLOCK = 4096
 
@@ -100,7 +100,8 @@ def _originals(index: Index, looks: Sequence[Look]) -> list[int]:
 
 
 def _rank(each: Look, first_run: dict[str, int]) -> tuple[int, int, int, str]:
-    return first_run.get(each.hash, 0), -each.pixels, -each.size, each.hash
+    """Ties go by other digits than the split does, or originals would all be in train."""
+    return first_run.get(each.hash, 0), -each.pixels, -each.size, each.hash[::-1]
 
 
 def _copies(thumbnails: np.ndarray, number: int, candidates: np.ndarray) -> np.ndarray:

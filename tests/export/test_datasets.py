@@ -14,8 +14,11 @@ from sqlalchemy import update
 
 import cosegd
 from cosegd.export.listing import mask_digest, written_masks
+from cosegd.export.splits import Look, assign
 from cosegd.image.coco_masks import decode
 from cosegd.store import schema
+from cosegd.store.index import Index
+from cosegd.store.keys import digest
 from cosegd.store.writer import open_writer
 from tests.export.reading import files, listed, pixels
 from tests.results.stores import Photo, add_run, block
@@ -172,3 +175,11 @@ def test_every_core_gives_the_same_files_from_a_script_with_no_guard(tmp_path):
     cosegd.open(store).export(tmp_path / "one", "coco", split=[1], workers=1)
     assert listed(tmp_path / "one") == listed(tmp_path / "two")
     assert len(files(tmp_path / "two")) == 21
+
+
+def test_groups_of_copies_are_split_in_the_same_shares(store):
+    thumbnails = np.random.default_rng(0).integers(0, 256, (200, 256), np.uint8).repeat(5, axis=0)
+    looks = [Look(digest(n), 1, 1, each.tobytes()) for n, each in enumerate(thumbnails)]
+    places = np.reshape(assign(Index(store), looks, (0.5, 0.5)), (200, 5))
+    assert (places == places[:, :1]).all()
+    assert 0.4 < (places == "val").mean() < 0.6

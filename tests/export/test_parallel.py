@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from itertools import count, islice
 
 import psutil
@@ -34,3 +36,16 @@ def test_an_error_or_a_death_in_a_worker_reaches_the_caller():
 def test_work_that_ends_before_a_worker_has_started_never_waits_for_it(monkeypatch):
     monkeypatch.setattr(parallel.Workers, "_are_ready", lambda self: False)
     assert list(spread(lambda n: os.getpid(), range(3), workers=2)) == [os.getpid()] * 3
+
+
+def test_no_worker_outlives_a_killed_parent():
+    code = """if True:
+        import itertools, os
+        from cosegd.export import parallel
+        parallel.ALONE_SECONDS = 0
+        for pid, _ in parallel.spread(lambda n: (os.getpid(), bytes(10**5)), itertools.count(), 2):
+            if pid != os.getpid():
+                os._exit(9)
+    """
+    # The workers hold the pipes open, so this returns only once they have all ended.
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 9
