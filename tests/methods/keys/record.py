@@ -3,6 +3,7 @@
     python -m tests.methods.keys.record [CASE...]
 
 It refuses where a stage's results on a few small images have changed and its key has not.
+After a change to those images, or to what is digested, delete the records first.
 """
 
 import io
@@ -25,6 +26,7 @@ from cosegd.methods.common.grouping import balanced_groups
 from cosegd.methods.kim2010 import segmenter
 from cosegd.methods.options import Options
 from cosegd.methods.registry import build
+from cosegd.methods.running import finished
 from cosegd.methods.stages import ClassStage, Corrected, GroupStage, Guidance, ImageStage, Member
 from cosegd.store.keys import content_hash, digest
 from tests.methods.keys.fingerprint import code_digest
@@ -42,7 +44,7 @@ class Case(NamedTuple):
         return not self.needs_torch or find_spec("torch") is not None
 
     def code(self):
-        modules = (f"cosegd.methods.{name}" for name in (*self.modules, "common.grouping"))
+        modules = (f"cosegd.methods.{name}" for name in (*self.modules, "running"))
         return code_digest("cosegd.image.decoding", *modules)
 
 
@@ -55,6 +57,9 @@ CASES = {
     "semantic": Case(_named("semantic"), ("semantic.recipe",)),
     "semantic-fast": Case(_named("semantic", preset="fast"), ("semantic.recipe",)),
     "semantic-best": Case(_named("semantic", preset="best"), ("semantic.recipe",)),
+    "semantic-sam": Case(
+        _named("semantic", refine="sam"), ("semantic.recipe", "refiner.sam"), True
+    ),
     "classic": Case(_named("classic"), ("kim2012.classic",)),
     "paper": Case(_named("paper", parts=3), ("kim2012.paper",)),
     "paper-literal": Case(_named("paper", literal=True), ("kim2012.paper",)),
@@ -72,13 +77,14 @@ def keys(recipe):
 
 @cache
 def _files():
-    """Five JPEG files of one class, of which one is a stray, and two of other classes."""
+    """Five JPEG files of one class, of which one is an outlier, and two of other classes."""
     cat = Image.fromarray(data.chelsea())
     outline = Image.fromarray(~data.horse()).resize((110, 90))
     grounds = data.grass(), data.gravel(), data.rocket(), data.brick()
     images = [Image.fromarray(ground).convert("RGB").resize((200, 150)) for ground in grounds]
     for number, image in enumerate(images):
         image.paste(cat.resize(outline.size), (10 + 25 * number, 50 - 12 * number), outline)
+    images[3] = images[3].resize((1000, 750))  # large enough to have its outline sharpened
     others = data.coffee()[::3, ::3], data.astronaut()[::3, ::3], data.coins()[::2, ::2]
     files = []
     for image in (*images, *map(Image.fromarray, others)):
@@ -91,7 +97,9 @@ def _of_arrays(arrays):
     return {name: [a.shape, str(a.dtype), content_hash(a.tobytes())] for name, a in arrays.items()}
 
 
-def _of_outcome(outcome):
+def _of_outcome(recipe, member, outcome):
+    original = partial(decode, _files()[int(member.key)], 0)
+    outcome = finished(recipe, outcome, member.picture(), original)
     numbers = outcome.present, outcome.confidence, outcome.scores
     return [_of_arrays(outcome.maps), [np.asarray(each).tolist() for each in numbers]]
 
@@ -115,14 +123,14 @@ def results(recipe):
             stored = list(map(_of_arrays, [*reference, *others, model]))
         elif isinstance(stage, GroupStage):
             outcomes = list(stage.work(members, model))
-            stored = list(map(_of_outcome, outcomes))
+            stored = list(map(partial(_of_outcome, recipe), members, outcomes))
             if recipe.kind == "masks":
                 vectors = np.array([recipe.summarise(each.description, model) for each in members])
                 stored.append([rows.tolist() for rows in balanced_groups(vectors, 2)])
         else:
             pairs = zip(members, outcomes, strict=True)
             outcomes = [each for m, o in pairs for each in stage.work([m], [o], model)]
-            stored = list(map(_of_outcome, outcomes))
+            stored = list(map(partial(_of_outcome, recipe), members, outcomes))
         found[stage.name] = digest(stored)
     return found
 
