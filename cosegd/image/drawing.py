@@ -5,9 +5,9 @@ import io
 import numpy as np
 from PIL import Image
 
-_SHADE = (12, 14, 40, 165)  # over the background, so that the object keeps its own colours
+SHADE = (12, 14, 40, 165)  # over the background, so that the object keeps its own colours
 # The first is every mask's and region's outline. Further instances take the others in turn.
-_COLOURS = np.array(
+COLOURS = np.array(
     [
         (255, 214, 10),
         (0, 229, 255),
@@ -20,7 +20,7 @@ _COLOURS = np.array(
     ],
     np.uint8,
 )
-_INKS = np.array([(0, 0, 0, 0), _SHADE, *((*colour, 255) for colour in _COLOURS)], np.uint8)
+_INKS = np.array([(0, 0, 0, 0), SHADE, *((*colour, 255) for colour in COLOURS)], np.uint8)
 _FIRST_OUTLINE = 2
 _TINT = 0.45
 _GOLDEN = 0.618034  # steps of hue that keep neighbouring numbers apart
@@ -30,11 +30,11 @@ def layer(
     values: np.ndarray, shape: tuple[int, ...], instances: np.ndarray | None = None
 ) -> Image.Image:
     """What an overlay adds to a picture of `shape`, as a palette image with transparency."""
-    values = _resized(values, shape)
+    values = resized(values, shape)
     is_mask = values.dtype == bool
     inks = (~values).view(np.uint8) if is_mask else np.zeros(values.shape, np.uint8)
     if instances is not None:  # specks are no instances, and are drawn as the first
-        values = np.maximum(_resized(instances, shape), values)
+        values = np.maximum(resized(instances, shape), values)
     for step in range(1, 2 + max(values.shape) // 800):
         for ink, value in ((inks, values), (inks.T, values.T)):
             rows, columns = np.nonzero(value[step:] != value[:-step])
@@ -43,7 +43,7 @@ def layer(
                 continue
             # On the lower number's side: outside an object, so that it hides no thin part.
             above, below = value[rows, columns], value[rows + step, columns]
-            colours = (np.maximum(above, below).astype(int) - 1) % len(_COLOURS)
+            colours = (np.maximum(above, below).astype(int) - 1) % len(COLOURS)
             ink[rows + step * (below < above), columns] = _FIRST_OUTLINE + colours
     image = Image.fromarray(inks)
     image.putpalette(_INKS.tobytes(), "RGBA")
@@ -59,14 +59,14 @@ def overlay(rgb: np.ndarray, values: np.ndarray, instances: np.ndarray | None = 
 
 def tinted(rgb: np.ndarray, regions: np.ndarray) -> np.ndarray:
     """Each region outlined, and washed with a colour of its own."""
-    regions = _resized(regions, rgb.shape)
+    regions = resized(regions, rgb.shape)
     hues = (np.arange(int(regions.max()) + 1) * _GOLDEN % 1 * 255).astype(np.uint8)
     bands = [Image.fromarray(hues[regions]), *[Image.new("L", regions.shape[::-1], 220)] * 2]
     washed = Image.blend(Image.fromarray(rgb), Image.merge("HSV", bands).convert("RGB"), _TINT)
     return overlay(np.asarray(washed), regions)
 
 
-def _resized(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+def resized(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     if values.shape == shape[:2]:
         return values
     rows, columns = (

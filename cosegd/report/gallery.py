@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cosegd.image.drawing import encode_jpeg, encode_png, layer
+from cosegd.image.drawing import encode_jpeg
+from cosegd.report.outlines import overlay_of
 from cosegd.results.result import Result
 from cosegd.results.view import Snapshot
 
-THUMBNAIL_SIDE = 256
 _BINS = 10
 
 
@@ -22,6 +22,8 @@ class Figures:
     page: str
     images: int
     absent: int
+    corrected: int
+    rejected: int  # and so not among the images
     groups: int
     confidence: float | None  # the median
     histogram: list[int]  # of confidence, from 0 to 1
@@ -29,21 +31,24 @@ class Figures:
 
 @dataclass(frozen=True)
 class Card:
-    result: Result
     width: int
     height: int
     photo: str  # data: URLs, so that a class is one file
     overlay: str
     trouble: str | None  # why there is no photograph
+    instances: int
+    mark: str
 
 
-def figures(snapshot: Snapshot, page: str, results: Sequence[Result]) -> Figures:
+def figures(snapshot: Snapshot, page: str, results: Sequence[Result], rejected: int) -> Figures:
     rated = [result.confidence for result in results if result.confidence is not None]
     return Figures(
         snapshot,
         page,
         images=len(results),
         absent=sum(not result.present for result in results),
+        corrected=sum(result.corrected for result in results),
+        rejected=rejected,
         groups=len({result.group for result in results}),
         confidence=float(np.median(rated)) if rated else None,
         histogram=np.histogram(rated, _BINS, (0, 1))[0].tolist(),
@@ -57,12 +62,24 @@ def sample(results: Sequence[Result], most: int) -> list[Result]:
     return [ranked[round(place)] for place in places]
 
 
-def card(result: Result) -> Card:
-    """An absent image shows its best guess, which is what a reader has to judge."""
-    rgb, trouble = result.preview(THUMBNAIL_SIDE)
-    photo = _data_url("jpeg", encode_jpeg(rgb, 75))
-    overlay = _data_url("png", encode_png(layer(result.shown(guess=True), rgb.shape)))
-    return Card(result, rgb.shape[1], rgb.shape[0], photo, overlay, trouble)
+def mark(result: Result) -> str:
+    """What a card's badge says."""
+    marks = {
+        "rejected": result.rejected,
+        "corrected": result.corrected,
+        "accepted": result.checked,
+        "absent": not result.present,
+    }
+    return next((word for word, holds in marks.items() if holds), "")
+
+
+def card(task: tuple[Result, int]) -> Card:
+    """Of an image, and the long side of its picture."""
+    result, side = task
+    rgb, trouble = result.preview(side)
+    drawn, instances = overlay_of(result, rgb.shape)
+    photo, overlay = _data_url("jpeg", encode_jpeg(rgb, 75)), _data_url("svg+xml", drawn.encode())
+    return Card(rgb.shape[1], rgb.shape[0], photo, overlay, trouble, instances, mark(result))
 
 
 def _data_url(subtype: str, data: bytes) -> str:

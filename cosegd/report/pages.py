@@ -3,9 +3,12 @@
 import base64
 import hashlib
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.resources import files
-from itertools import islice
+from itertools import islice, tee
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -17,7 +20,9 @@ from tqdm import tqdm
 
 from cosegd.errors import UsageError
 from cosegd.export.job import exporting
-from cosegd.report.gallery import card, figures, sample
+from cosegd.export.parallel import spread
+from cosegd.report.gallery import Figures, card, figures, sample
+from cosegd.results.result import Result
 from cosegd.results.selection import Selection, refusals
 from cosegd.results.status import status
 from cosegd.store.schema import runs
@@ -27,6 +32,8 @@ from cosegd.version import __version__
 THUMBNAILS = 12_000  # in the whole report, which bounds its time and size
 MOST_PER_CLASS = 5000  # what one page can hold
 _USUAL_PER_CLASS = range(4, 501)
+_LEAST_SIDE, _MOST_SIDE = 256, 1024  # of a picture, which is the thumbnail and the larger view
+_PAGE_PIXELS = 500 * 448**2
 _REFUSED_PER_CLASS, _REFUSED_IN_ALL, _CAUSES, _RUNS = 200, 2000, 20, 20
 
 
@@ -38,6 +45,7 @@ def write_report(
         per_class = _per_class([snapshot.images for snapshot in view.snapshots])
     elif not 1 <= per_class <= MOST_PER_CLASS:
         raise UsageError(f"a gallery holds from 1 to {MOST_PER_CLASS:,} images")
+    side = _side([min(per_class, snapshot.images) for snapshot in view.snapshots])
     templates = _templates(selection)
     # Numbered, so that no class's name is ever a part of a path or of a link.
     pages = [f"class-{number}.html" for number in range(1, len(view.snapshots) + 1)]
@@ -49,29 +57,25 @@ def write_report(
 
         job.plan([*pages, "refused.html", "index.html"])
         classes, shown = [], 0
-        for number, snapshot in enumerate(
-            tqdm(view.snapshots, "report", unit=" classes", disable=not progress, delay=1)
-        ):
-            results = list(iter(selection.filter(snapshot.label)))
-            classes.append(figures(snapshot, pages[number], results))
-            present = sample([result for result in results if result.present], per_class)
-            absent = [result for result in results if not result.present]
-            absent = sample(absent, max(per_class - len(present), per_class // 4, 1))
-            shown += len(present) + len(absent)
-            write(
-                pages[number],
-                "class.html",
-                figures=classes[-1],
-                present=[card(result) for result in present],
-                absent=[card(result) for result in absent],
-                refused=list(
-                    islice(
-                        refusals(index, selection.filter(snapshot.label).view), _REFUSED_PER_CLASS
-                    )
-                ),
-                previous=pages[number - 1] if number else None,
-                next=pages[number + 1] if number + 1 < len(pages) else None,
-            )
+        # The cards of all classes are one stream, which runs ahead of the page being written.
+        galleries, ahead = tee(_galleries(selection, pages, per_class))
+        tasks = ((each, side) for _, *parts in ahead for part in parts for each in part)
+        bar = tqdm(galleries, "report", len(pages), unit=" classes", disable=not progress, delay=1)
+        with closing(spread(card, tasks)) as cards:
+            for number, (counts, present, absent) in enumerate(bar):
+                classes.append(counts)
+                shown += len(present) + len(absent)
+                own = replace(view, snapshots=(counts.snapshot,))
+                write(
+                    pages[number],
+                    "class.html",
+                    figures=counts,
+                    present=[(result, next(cards)) for result in present],
+                    absent=[(result, next(cards)) for result in absent],
+                    refused=list(islice(refusals(index, own), _REFUSED_PER_CLASS)),
+                    previous=pages[number - 1] if number else None,
+                    next=pages[number + 1] if number + 1 < len(pages) else None,
+                )
         causes = Counter(refusal.cause for refusal in refusals(index, view))
         write(
             "refused.html",
@@ -91,6 +95,28 @@ def _per_class(sizes: list[int]) -> int:
     """The largest galleries that stay within the budget."""
     fitting = (n for n in reversed(_USUAL_PER_CLASS) if sum(min(n, s) for s in sizes) <= THUMBNAILS)
     return next(fitting, _USUAL_PER_CLASS[0])
+
+
+def _side(galleries: list[int]) -> int:
+    """The largest pictures that keep the report, and each page, within the budget."""
+    in_all = THUMBNAILS * _LEAST_SIDE**2 / max(sum(galleries), 1)
+    on_a_page = _PAGE_PIXELS / max([*galleries, 1])
+    return min(max(int(min(in_all, on_a_page) ** 0.5), _LEAST_SIDE), _MOST_SIDE)
+
+
+def _galleries(
+    selection: Selection, pages: list[str], most: int
+) -> Iterator[tuple[Figures, list[Result], list[Result]]]:
+    """Each class's figures, and the present and absent images to show."""
+    for snapshot, page in zip(selection.view.snapshots, pages, strict=True):
+        images = selection.filter(snapshot.label)
+        results = list(iter(images))
+        left_out = snapshot.revision and not any(result.rejected for result in results)
+        rejected = len(images.filter(rejected=True)) if left_out else 0
+        present = sample([result for result in results if result.present], most)
+        absent = [result for result in results if not result.present]
+        absent = sample(absent, max(most - len(present), most // 4, 1))
+        yield figures(snapshot, page, results, rejected), present, absent
 
 
 def _about(selection: Selection) -> dict[str, Any]:
@@ -123,8 +149,8 @@ def _templates(selection: Selection) -> Environment:
         finalize=_inert,
     )
     style, script = (
-        (files(__package__) / "templates" / name).read_text("utf-8")
-        for name in ("report.css", "report.js")
+        "".join((files(__package__) / "templates" / name).read_text("utf-8") for name in names)
+        for names in (("gallery.css", "report.css"), ("viewer.js", "report.js"))
     )
     style_hash, script_hash = (
         base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()

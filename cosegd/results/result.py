@@ -147,6 +147,11 @@ class Result:
         """Unsigned integers: 0, then each of `instances` from 1."""
         return self.instance_map_of()
 
+    @property
+    def has_own_instances(self) -> bool:
+        """Whether a refiner or a person drew the instances. If not, they are the mask's pieces."""
+        return bool(self._drawn().instance_map) if self.corrected else "instances" in self.map_names
+
     def instances_of(self, guess: bool = False) -> list[Instance]:
         """As `instances`. With `guess`, an absent image has those of its guess."""
         numbered = self.instance_map_of(guess)

@@ -5,20 +5,11 @@ import shutil
 
 import pytest
 from PIL import Image
-from playwright.sync_api import sync_playwright
 
 import cosegd
 from cosegd.report import pages
-from tests.results.stores import Photo, add_run
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not (program := program or shutil.which("google-chrome")):
-        pytest.skip("no Chromium on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+from tests.chromium import browser as browser
+from tests.results.stores import Photo, add_run, block
 
 
 @pytest.fixture
@@ -71,6 +62,33 @@ def test_a_reader_can_browse(store, tmp_path, page, command):
     page.uncheck("#overlay")
     assert colours()[0] == red == pytest.approx((200, 30, 30), abs=25)
     assert colours()[1][2] > 170 > 120 > dimmed[2]
+
+
+def test_a_thumbnail_opens_larger(store, tmp_path, page):
+    page.goto(cosegd.open(store).report(tmp_path / "report").with_name("class-1.html").as_uri())
+    small = page.locator(".picture").first.bounding_box()["width"]
+    page.locator(".picture").first.click()
+    large = page.locator("#viewer .sheet").bounding_box()["width"]
+    assert large > 3 * small and page.inner_text("#viewer .title") == "a.jpg"
+    page.keyboard.press("+")
+    assert page.locator("#viewer .sheet").bounding_box()["width"] > large
+    page.keyboard.press("ArrowRight")
+    assert "2 instances" in page.inner_text("#viewer .about")
+    page.keyboard.press("o")
+    assert not page.locator("#viewer .overlay").is_visible()
+    page.keyboard.press("Escape")
+    assert not page.locator("#viewer").is_visible()
+
+
+def test_it_shows_corrections_and_where_settings_differ(store, tmp_path, page):
+    add_run(store, {"cow": {"a.jpg": Photo()}}, recipe="other")
+    cosegd.correct(store, {"cat/deep/c.jpg": block(5, 5, 9, 9)}, reject=["cat/b.jpg"])
+    page.goto(cosegd.open(store).report(tmp_path / "report").as_uri())
+    assert "differ: recipe toy for cat, dog; recipe other for cow" in page.inner_text("body")
+    page.goto((tmp_path / "report/class-1.html").as_uri())
+    assert names(page) == ["deep/c.jpg", "a.jpg"]
+    assert page.locator("figure .mark").all_inner_texts() == ["corrected", ""]
+    assert "1 corrected · 1 rejected and left out" in page.inner_text(".lead")
 
 
 def test_names_stay_text(tmp_path, page):

@@ -1,5 +1,3 @@
-"use strict";
-
 const ORDERS = {
   best: (a, b) => b.confidence - a.confidence,
   worst: (a, b) => a.confidence - b.confidence,
@@ -50,4 +48,49 @@ follow(document.getElementById("find"), (text) => {
 
 for (const button of document.querySelectorAll("#classes th button")) {
   button.addEventListener("click", () => sortTable(button.closest("table"), button.parentElement));
+}
+
+// The page holds viewer.js before this.
+const dialog = document.getElementById("viewer");
+if (dialog) {
+  const viewer = new Viewer(dialog);
+  let shown;
+
+  const open = (card) => {
+    if (!card) return;
+    shown = card;
+    const [photo, overlay] = card.querySelectorAll("img");
+    const [width, height] = ["width", "height"].map((side) => photo.getAttribute(side));
+    viewer.show({ width, height, photo: photo.src, overlay: overlay.src });
+    const text = (selector) => card.querySelector(selector).textContent;
+    viewer.describe({ title: text(".name"), about: text(".quiet"), mark: card.dataset.mark });
+  };
+  const step = (by) => {
+    const cards = [...document.querySelectorAll("figure")];
+    open(cards[cards.indexOf(shown) + by]);
+  };
+  const commands = {
+    previous: () => step(-1),
+    next: () => step(1),
+    overlay: () => document.getElementById("overlay").click(),
+    "zoom-in": () => viewer.zoom(1),
+    "zoom-out": () => viewer.zoom(-1),
+    fit: () => viewer.fit(),
+    close: () => dialog.close(),
+  };
+  const keys = {
+    ArrowLeft: "previous", ArrowRight: "next", o: "overlay", O: "overlay",
+    "+": "zoom-in", "=": "zoom-in", "-": "zoom-out", 0: "fit",
+  };
+
+  addEventListener("click", ({ target }) => {
+    commands[target.closest("[data-command]")?.dataset.command]?.();
+    open(target.closest(".picture")?.parentElement);
+  });
+  addEventListener("keydown", (event) => {
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (dialog.open) commands[keys[event.key]]?.();
+    else if (event.key === "Enter") open(event.target.closest("figure"));
+  });
+  dialog.addEventListener("close", () => shown.focus());
 }
