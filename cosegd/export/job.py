@@ -184,7 +184,7 @@ def exporting(
         raise CosegdError(
             f"the store {selection.store.folder} has no results to write: see `cosegd status`"
         )
-    kept = _without_doubtful(selection) if only_present else selection
+    kept = selection.filter(doubtful=False) if only_present else selection
     if not kept:
         raise UsageError(f"{_why_none(selection)}. Nothing was written or removed")
     header = {
@@ -208,13 +208,6 @@ def exporting(
         check_outside(folder.path, sources)
         waiting, absent = pending(selection.store, view.kind), len(selection) - len(kept)
         yield Job(kept, folder, sources, options, workers, progress, waiting, absent)
-
-
-def _without_doubtful(selection: Selection) -> Selection:
-    """An absent image is no negative example, unless a person gave it an empty mask."""
-    if not selection.filter(present=False, corrected=True):
-        return selection.filter(present=True)
-    return selection._named((r.label, r.path) for r in selection if r.present or r.corrected)
 
 
 def _why_none(selection: Selection) -> str:

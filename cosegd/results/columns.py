@@ -23,6 +23,7 @@ CHECKED = CORRECTED | exists().where(
     accepted.c.correction_id == corrections.c.id, accepted.c.outcome_id == outcomes.c.id
 )
 PRESENT = case((CORRECTED, corrections.c.area > 0), else_=outcomes.c.present)
+DOUBTFUL = ~outcomes.c.present & ~CORRECTED
 CONFIDENCE = case((CORRECTED, 1.0), else_=outcomes.c.confidence)
 SIDES = ("x0", "y0", "x1", "y1")
 

@@ -35,6 +35,8 @@ class Filters(TypedDict, total=False):
         From 0 to 1.
     present : bool
         Whether the class was found in the image.
+    doubtful : bool
+        Whether it was not found, and no person has said so too. Such an image is no negative.
     min_area, max_area : int or float
         Pixels, or a share of the image if it is a float up to 1.0.
     group : int
@@ -57,6 +59,7 @@ class Filters(TypedDict, total=False):
     min_confidence: float | None
     max_confidence: float | None
     present: bool | None
+    doubtful: bool | None
     min_area: float | None
     max_area: float | None
     group: int | None
@@ -70,6 +73,7 @@ class Filters(TypedDict, total=False):
 
 _FLAGS = {
     "present": columns.PRESENT,
+    "doubtful": columns.DOUBTFUL,
     "corrected": columns.CORRECTED,
     "checked": columns.CHECKED,
     "rejected": columns.REJECTED,

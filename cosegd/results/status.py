@@ -23,7 +23,7 @@ _REFUSALS_SHOWN = 10
 _HAS_LIMIT = runs.c.call["limit"].as_integer().is_not(None)
 _FAR_SMALLER = 0.5
 _REVIEWED = columns.of_images(
-    func.count().filter(~columns.PRESENT, ~columns.CORRECTED, ~columns.REJECTED).label("absent"),
+    func.count().filter(columns.DOUBTFUL, ~columns.REJECTED).label("absent"),
     func.count().filter(columns.CORRECTED).label("corrected"),
     func.count().filter(columns.REJECTED).label("rejected"),
     func.count().filter(columns.CHECKED).label("checked"),

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from PIL import Image
 
 import cosegd
-from cosegd import api
+from cosegd.api import jobs
 from cosegd.cli import cosegd as command
 from cosegd.errors import UsageError
 from cosegd.sources import composed
@@ -15,7 +15,7 @@ from cosegd.sources import composed
 @pytest.fixture
 def demo(client, monkeypatch):
     """The command, on the tests' cluster."""
-    monkeypatch.setattr(cosegd, "run", partial(api.run, client=client), raising=False)
+    monkeypatch.setattr(cosegd, "run", partial(jobs.run, client=client), raising=False)
     return lambda *words: CliRunner().invoke(
         command, ["demo", *map(str, words)], catch_exceptions=False
     )
