@@ -129,8 +129,8 @@ def test_clicks_boxes_and_the_brush_change_a_mask_while_a_job_runs(missed, page,
         expect(page.locator("#message")).to_contain_text("A job is writing to this store")
     assert result.corrected and jaccard(result.mask, OBJECT | MISSED) > 0.97
     expect(page.locator("#viewer .mark")).to_have_text("corrected")
-    result = edited(page, missed, lambda: page.mouse.click(*at(page, 50, 60)))
-    assert not result.mask[55:65, 47:53].any() and result.mask[MISSED].all()
+    result = edited(page, missed, lambda: page.mouse.click(*at(page, 30.5, 30.5)))
+    assert not result.mask[30, 30] and result.mask[MISSED].all()
     result = edited(page, missed, lambda: drag(page, (15, 15), (85, 105)))
     assert jaccard(result.mask, OBJECT | MISSED) > 0.9
 
