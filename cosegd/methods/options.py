@@ -11,6 +11,9 @@ RecipeName = Literal["semantic", "classic", "paper"]
 Preset = Literal["fast", "default", "best"]
 Reference = Literal["auto", "none"]
 Refiner = Literal["sam"]
+# "torch-cpu" is the GPU's code and worker on PyTorch's CPU build, for tests.
+DeviceName = Literal["auto", "cpu", "cuda", "torch-cpu"]
+GPU = "GPU"  # the Dask resource of a worker that holds a GPU's models
 RECIPES: tuple[str, ...] = get_args(RecipeName)
 MAX_GROUP_SIZE = 200
 

@@ -54,8 +54,14 @@ def test_answers_come_in_the_order_of_prompts_of_mixed_kinds(model, scene):
 
 def test_an_image_gets_the_same_bits_among_any_mates_or_padding(model, scene):
     rgb, prompts = scene[0], [Prompt(inside=[(60, 70)])]
-    first, _, padded = model.encode_all([rgb, 255 - rgb[:90], rgb], batch=2)
-    assert np.array_equal(first.answer(prompts).logits, padded.answer(prompts).logits)
+    batched = replace(model, batches=sam.Batches(images=2, prompts=4))
+    mate, first, padded = batched.encode_all([255 - rgb[:90], rgb, rgb])
+    others = [Prompt(inside=[(9, 9)]), Prompt(box=(5, 5, 50, 50)), Prompt(inside=[(200, 40)])]
+    theirs, among, nothing = batched.answer_all([(mate, others), (first, prompts), (mate, [])])
+    assert np.array_equal(among.logits, padded.answer(prompts).logits)
+    assert np.array_equal(theirs.logits, mate.answer(others).logits)
+    assert overlap(among.logits > 0, model.encode(rgb).answer(prompts).logits > 0) > 0.97
+    assert not len(nothing.logits)
 
 
 def test_a_worker_loads_the_copy_that_was_delivered(model, scene, tmp_path, monkeypatch):

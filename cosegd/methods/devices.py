@@ -1,0 +1,50 @@
+"""A recipe's stages that run a network, made again for a GPU. Their keys stay as they are."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from cosegd.image.picture import Picture
+from cosegd.methods.options import GPU
+from cosegd.methods.recipe import Recipe
+from cosegd.methods.stages import Stage
+from cosegd.models.device import Device
+
+# Images in a call of a stage, and then in one of the backbone, and of SAM's encoder and decoder.
+# On a CPU, batches are only there to be tested, and their padding costs time.
+_AT_ONCE = 16
+_BACKBONE_BATCH = {"cuda": 16, "cpu": 2}
+_SAM_BATCHES = {"cuda": (8, 64), "cpu": (2, 4)}
+_SAM_SIDE = 672  # beyond this, half as many images fit in a small card
+
+
+def has_networks(recipe: Recipe) -> bool:
+    return any(stage.name == "embed" for stage in recipe.image_stages())
+
+
+def stages_on(device: Device, recipe: Recipe) -> list[Stage]:
+    """The recipe itself stays on the CPU, so that no other stage can touch a GPU."""
+    moved = [_embed(device, recipe)]
+    moved += [_refine(device, stage) for stage in recipe.added if stage.name == "refine"]
+    return [replace(stage, resource=GPU, at_once=_AT_ONCE, worker_bytes=0) for stage in moved]
+
+
+def _embed(device: Device, recipe: Any) -> Any:
+    from cosegd.models.backbone.torch_runtime import TorchBackbone
+
+    backbone = TorchBackbone.of(recipe.backbone, device, _BACKBONE_BATCH[device])
+    recipe = replace(recipe, backbone=backbone)
+    stage = recipe.image_stages()[0]
+    blank = Picture(np.zeros((1, 1, 3), np.uint8), (1, 1))
+    return replace(stage, files=(*stage.files, backbone.file), warm_up=partial(recipe.embed, blank))
+
+
+def _refine(device: Device, stage: Any) -> Any:
+    from cosegd.models.sam import Batches
+
+    refiner, (images, prompts) = stage.work.__self__, _SAM_BATCHES[device]
+    batches = Batches(images // 2 if refiner.model.side > _SAM_SIDE else images, prompts)
+    model = replace(refiner.model, device=device, batches=batches)
+    return replace(replace(refiner, model=model).stage(), batch_size=_AT_ONCE)
