@@ -8,7 +8,7 @@ from cosegd.api.results import Results
 from cosegd.api.starting import start_predict, start_run
 from cosegd.engine.request import StrPath
 from cosegd.engine.summary import Summary, raise_if_failed
-from cosegd.methods.options import Preset, RecipeName, Reference, Refiner
+from cosegd.methods.options import DeviceName, Preset, RecipeName, Reference, Refiner
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -29,6 +29,9 @@ class JobOptions(TypedDict, total=False):
         The level of folders that holds the classes, where the layout leaves a doubt.
     path_column, label_column, label_separator, image_folder, encoding : str
         How to read a label file or a zip, where that is not plain.
+    device : {"auto", "cpu", "cuda"}
+        Where the networks run. "auto", the default, takes the GPUs if there are any. They need
+        `cosegd[torch]`.
     workers : int
         The local cluster's size. One a core, by default, as far as memory allows.
     scheduler : str
@@ -62,6 +65,7 @@ class JobOptions(TypedDict, total=False):
     label_separator: str | None
     image_folder: StrPath | None
     encoding: str | None
+    device: DeviceName
     workers: int | None
     scheduler: str | None
     client: "Client | None"

@@ -12,6 +12,13 @@ from cosegd.text import counted, printable
 Command = Callable[..., None]
 
 _OPTIONS = [
+    click.option(
+        "--device",
+        default=Request.device,
+        show_default=True,
+        metavar="auto|cpu|cuda",
+        help="Where the networks run. auto takes the GPUs if there are any.",
+    ),
     click.option("--workers", type=int, help="Local workers.  [default: one a core]"),
     click.option("--scheduler", metavar="ADDRESS", help="Use a running Dask cluster."),
     click.option("--tls", metavar="DIR", help="The certificates for a tls:// scheduler."),

@@ -9,6 +9,7 @@ from distributed.system import MEMORY_LIMIT
 
 _WORKER_BYTES = 1.5e9
 _DRIVER_BYTES = 1e9
+_GPU_WORKER_BYTES = 4e9
 
 
 def _own_settings(root: Path, controller: str, *names: str) -> Iterator[list[list[str]]]:
@@ -38,7 +39,7 @@ def cores(root: Path = Path("/")) -> int:
     return min([CPU_COUNT, *shares])
 
 
-def default_workers(worker_bytes: float = 0, root: Path = Path("/")) -> int:
-    """One a usable core, as far as memory allows."""
-    fitting = (memory_limit(root) - _DRIVER_BYTES) // max(worker_bytes, _WORKER_BYTES)
-    return max(1, min(cores(root), int(fitting)))
+def default_workers(worker_bytes: float = 0, root: Path = Path("/"), gpus: int = 0) -> int:
+    """One a usable core, as far as memory allows. Each GPU's own worker comes on top."""
+    spare = memory_limit(root) - _DRIVER_BYTES - gpus * _GPU_WORKER_BYTES
+    return max(1, min(cores(root), int(spare // max(worker_bytes, _WORKER_BYTES))))

@@ -6,7 +6,7 @@ import logging
 import shutil
 import ssl
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -70,12 +70,12 @@ def _own_client(address: str, **options: Any) -> Iterator[Client]:
 
 
 @contextmanager
-def _local_client(workers: int) -> Iterator[Client]:
+def _local_client(workers: int, gpus: Sequence[str]) -> Iterator[Client]:
     """With TLS even on loopback, or the machine's other users could run code on the workers."""
     scratch = Path(tempfile.mkdtemp(prefix="cosegd-"))
     certificates = in_memory()  # so that no signal can leave the key on the disk
     # Leaving this block closes the host's stdin, and waits for it to end its workers.
-    with start_python("cosegd.engine.host", str(workers), str(scratch)) as host:
+    with start_python("cosegd.engine.host", str(workers), str(scratch), *gpus) as host:
         assert host.stdout and host.stdin
         try:
             host.stdin.write(json.dumps(certificates).encode() + b"\n")
@@ -92,7 +92,10 @@ def _local_client(workers: int) -> Iterator[Client]:
 
 
 @contextmanager
-def connect(request: Request, images: int, worker_bytes: float = 0) -> Iterator[Client]:
+def connect(
+    request: Request, images: int, worker_bytes: float = 0, gpus: Sequence[str] = ()
+) -> Iterator[Client]:
+    """`gpus` holds the CUDA_VISIBLE_DEVICES of each GPU worker that a local cluster is to have."""
     if request.client is not None:
         yield request.client
     elif request.scheduler:
@@ -100,6 +103,6 @@ def connect(request: Request, images: int, worker_bytes: float = 0) -> Iterator[
         with _own_client(address, security=security) as client:
             yield client
     else:
-        workers = request.workers or min(default_workers(worker_bytes), images)
-        with _local_client(workers) as client:
+        workers = request.workers or min(default_workers(worker_bytes, gpus=len(gpus)), images)
+        with _local_client(workers, gpus) as client:
             yield client

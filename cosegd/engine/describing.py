@@ -15,7 +15,6 @@ from cosegd.engine.schedule import Schedule
 from cosegd.engine.statistics import Statistics
 from cosegd.engine.workers import Workers
 from cosegd.errors import DamagedBatch
-from cosegd.methods.stages import ImageStage
 from cosegd.store import descriptions, files, upkeep
 from cosegd.store.runs import Run
 
@@ -122,7 +121,7 @@ class Describer:
                 first, batch_of = self._earliest_work(mine)
                 if not batch_of:
                     return
-                yield self._tasks(self.schedule.fused(first), mine, batch_of)
+                yield self._tasks(first, mine, batch_of)
         finally:
             self._claimed.difference_update(mine)
 
@@ -139,9 +138,17 @@ class Describer:
         return (0, dict.fromkeys(left, "")) if left else found
 
     def _tasks(
-        self, stages: Sequence[ImageStage], images: Mapping[str, Owned], batch_of: Mapping[str, str]
+        self, first: int, images: Mapping[str, Owned], batch_of: Mapping[str, str]
     ) -> Iterator[Task]:
+        stages = self.schedule.fused(first)
         writer, key = self.run.writer, self.schedule.keys[stages[-1].name]
+
+        def then(result: tasks.Described) -> Iterable[Task]:
+            """Each batch goes on by itself, so that the cores do not wait for a whole class."""
+            if not result.batch or stages[-1] is self.schedule.images[-1]:
+                return ()
+            done = dict.fromkeys(result.batch.hashes, result.batch.name)
+            return self._tasks(first + len(stages), images, done)
 
         def record(class_id: int, result: tasks.Described) -> None:
             if result.batch:
@@ -159,7 +166,8 @@ class Describer:
         for class_id, some in by_class.items():
             for part in even_parts(some, self.workers.batch_size(*stages)):
                 work = partial(tasks.describe, self.context, stages, part)
-                yield Task(stages[-1].name, work, partial(record, class_id), stages[0].resource)
+                recording = partial(record, class_id)
+                yield Task(stages[-1].name, work, recording, stages[0].resource, then)
 
     def drop_leftovers(self, class_id: int) -> None:
         """A description holds the arrays of the stages before it, so their own batches go."""

@@ -7,7 +7,7 @@ fails, the rest of the stage is dropped and the error is raised inside the plan.
 import asyncio
 import time
 import uuid
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -17,9 +17,12 @@ from typing import Any, TypeVar
 import cloudpickle
 from distributed import Future, KilledWorker
 
+from cosegd.engine.gpus import CPU, MOST_THREADS, SHARE
+from cosegd.engine.preflight import resources
 from cosegd.engine.task_wrapper import Reply, perform
 from cosegd.engine.workers import Workers
 from cosegd.errors import CosegdError
+from cosegd.methods.options import GPU
 from cosegd.version import __version__
 
 _POLL_SECONDS = 0.01
@@ -37,6 +40,7 @@ class Task:
     work: Callable[[bool], Any]  # runs on a worker; the argument asks for isolation
     record: Callable[[Any], None]  # runs on the driver, in a transaction
     resource: str | None = None
+    then: Callable[[Any], Iterable["Task"]] | None = None  # gives the tasks that its result allows
     lost_workers: int = 0
     unfetched: int = 0
 
@@ -51,6 +55,7 @@ class _Active:
     plan: Plan
     unsent: Iterator[Task] | None = None
     held: Task | None = None  # the next, for which there was no room
+    following: deque[Task] = field(default_factory=deque)  # from `Task.then`
     in_flight: int = 0
     error: Exception | None = None
 
@@ -88,6 +93,8 @@ class Dispatcher:
     # By resource, with None for the cores: the tasks in flight, and how many there may be.
     _load: Counter[str | None] = field(default_factory=Counter)
     _room: dict[str | None, int] = field(default_factory=dict)
+    _cores: str | None = None  # the resource that keeps the other tasks off the GPUs' workers
+    _missed_gpus: bool = False
 
     def run(self, plans: Iterable[Plan]) -> None:
         waiting, counted, received = iter(plans), -float("inf"), 0
@@ -116,19 +123,35 @@ class Dispatcher:
         try:
             if client.status != "running":
                 raise ConnectionError
-            threads = max(1, sum(client.nthreads().values()))
-            resources = {stage.resource for stage in self.workers.stages if stage.resource}
-            here = client.scheduler_info(n_workers=-1)["workers"].values() if resources else ()
+            if any(stage.resource for stage in self.workers.stages):
+                threads = self._count_gpus(list(resources(client).values()))
+            else:
+                threads = max(1, sum(client.nthreads().values()))
         except OSError:
             raise CosegdError("the connection to the scheduler was lost") from None
         # A second's worth more, so that quick tasks never leave a worker idle.
         self._room[None] = 2 * threads + min(received // _CENSUS_SECONDS, 16 * threads)
-        for name in resources:
-            self._room[name] = 2 * max(1, int(sum(w["resources"].get(name, 0) for w in here)))
         return 2 * threads
+
+    def _count_gpus(self, workers: list[dict[str, float]]) -> int:
+        """Returns the threads of the other workers."""
+        holders = [each for each in workers if each.get(GPU)]
+        others = [each for each in workers if not each.get(GPU)]
+        self._room[GPU] = 2 * max(1, sum(min(int(w["threads"]), MOST_THREADS) for w in holders))
+        if others:  # otherwise they may only be restarting
+            self._cores = CPU if all(each.get(CPU) for each in others) else None
+        missed, self._missed_gpus = self._missed_gpus, not holders
+        if self._missed_gpus and not missed:
+            self.workers.say("Waiting for a GPU worker")
+        return max(1, sum(int(each["threads"]) for each in others or workers))
 
     def _has_room(self, resource: str | None) -> bool:
         return self._load[resource] < self._room.get(resource, 1)
+
+    def _can_send(self, task: Task) -> bool:
+        """A class is hashed ahead of its turn if a GPU would be idle until then."""
+        ahead = task.stage == "hash" and GPU in self._room and self._has_room(GPU)
+        return self._has_room(task.resource) or (ahead and self._load[None] < 2 * self._room[None])
 
     def _fill(self, waiting: Iterator[Plan]) -> bool:
         """Older plans go first, so that results appear early and few classes are in memory."""
@@ -143,11 +166,13 @@ class Dispatcher:
 
     def _needs_another_plan(self) -> bool:
         """Something would be idle. But one that is scarce is given only a few classes' lead."""
-        held = [active.held.resource for active in self._active if active.held]
-        return any(map(self._has_room, self._room)) and len(held) < 2 * len(self._room) - 1
+        held = sum(bool(active.held or active.following) for active in self._active)
+        return any(map(self._has_room, self._room)) and held < 2 * len(self._room) - 1
 
     def _feed(self, active: _Active) -> None:
-        if active.unsent is None and not active.in_flight:
+        while active.following and self._can_send(active.following[0]):
+            self._submit(active, active.following.popleft())
+        if active.unsent is None and not (active.in_flight or active.following):
             error, active.error = active.error, None
             try:
                 active.unsent = iter(active.plan.throw(error) if error else next(active.plan))
@@ -157,14 +182,16 @@ class Dispatcher:
             task, active.held = active.held or next(active.unsent, None), None
             if task is None:
                 active.unsent = None
-            elif self._has_room(task.resource):
+            elif self._can_send(task):
                 self._submit(active, task)
             else:
                 active.held = task
                 return
 
     def _submit(self, active: _Active, task: Task) -> None:
-        client = self.workers.client
+        if not self.workers.started:
+            self._census(0)
+        client, resource = self.workers.client, task.resource or self._cores
         # As bytes, so that the scheduler neither walks the arguments nor imports the recipe.
         future = client.submit(
             perform,
@@ -172,7 +199,7 @@ class Dispatcher:
             cloudpickle.dumps(task.work),
             task.lost_workers > 0,
             key=f"{task.stage}-{uuid.uuid4().hex}",
-            resources={task.resource: 1} if task.resource else None,
+            resources={resource: SHARE} if resource else None,
         )
         self._flying[future] = active, task
         assert client.loop
@@ -187,7 +214,9 @@ class Dispatcher:
         future.release()
         try:
             if isinstance(reply, Reply):
-                task.record(reply.opened(task.stage))
+                task.record(result := reply.opened(task.stage))
+                if task.then and not active.error:
+                    active.following.extend(task.then(result))
             elif future.cancelled() or self.workers.client.status != "running":
                 raise CosegdError("the connection to the scheduler was lost")
             elif isinstance(reply, KilledWorker) and task.lost_workers < _MOST_LOST_WORKERS:
@@ -201,3 +230,4 @@ class Dispatcher:
                 raise CosegdError(f"{task.stage} failed: {reply}")
         except CosegdError as error:
             active.unsent, active.held, active.error = None, None, active.error or error
+            active.following.clear()

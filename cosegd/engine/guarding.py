@@ -2,19 +2,24 @@
 
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import psutil
+from distributed import get_worker
 from threadpoolctl import threadpool_limits
 
 from cosegd.engine.isolation import Crashed, Sandbox, watchdog
 from cosegd.errors import CosegdError, ImageError
+from cosegd.image.decoding import decode
+from cosegd.methods.options import GPU
 from cosegd.methods.recipe import Recipe
 from cosegd.methods.stages import Stage
+from cosegd.models import device
+from cosegd.models.device import DeviceError
 from cosegd.sources.reading import read_bytes
 from cosegd.store.folder import BatchFolder
 from cosegd.store.keys import content_hash
@@ -26,6 +31,7 @@ Guard = Callable[[Callable[[], Any], float], Any]
 
 _WARM_UP_SECONDS = 300
 _thread = threading.local()
+_warming, _warm = threading.Lock(), set[object]()
 
 
 def process_identity() -> tuple[int, float]:
@@ -71,10 +77,46 @@ def _warm_up(recipe: Recipe, stages: tuple[Stage, ...]) -> None:
 
 
 @contextmanager
+def _guarded_on_gpu(context: Context, again: bool, stages: tuple[Stage, ...]) -> Iterator[Guard]:
+    """No child opens the GPU a second time, and no image is blamed for what kills this process."""
+    worker = get_worker()
+    worker.metrics = {**worker.metrics, "cosegd": lambda worker: device.use()}
+    with guarded(context, False) as guard:
+        guard(partial(_warm_up_once, context.recipe, stages), _WARM_UP_SECONDS)  # no image's time
+        # In a second try, a call may have to wait for all that were lost with it.
+        yield lambda call, seconds: guard(call, seconds + again * _WARM_UP_SECONDS)
+
+
+def _warm_up_once(recipe: Recipe, stages: tuple[Stage, ...]) -> None:
+    models = recipe.name, *((stage.name, stage.files) for stage in stages)
+    with _warming:
+        if models not in _warm:
+            _warm_up(recipe, stages)
+            _warm.add(models)
+
+
+def undecodable(context: Context, images: Iterable[Image]) -> dict[str, str]:
+    """The causes, by hash. Decoding is how a file can crash a GPU's worker, so a child tries it."""
+    with closing(Sandbox(partial(_pin_threads, context.recipe), _WARM_UP_SECONDS)) as sandbox:
+        trial = Trial(sandbox.call, context.image_timeout)
+        for image in images:
+            with suppress(Changed):  # the task itself finds that
+                trial.alone(image, partial(_decodes, read(image), context.recipe.read_side))
+    return trial.refused
+
+
+def _decodes(data: bytes, side: int) -> None:
+    decode(data, side)
+
+
+@contextmanager
 def guarded(context: Context, isolated: bool, *stages: Stage) -> Iterator[Guard]:
     """At first a crash or a hang takes the worker down. The task then comes back isolated."""
     _pin_threads(context.recipe)
-    if isolated:
+    if any(stage.resource == GPU for stage in stages):
+        with _guarded_on_gpu(context, isolated, stages) as guard:
+            yield guard
+    elif isolated:
         warm_up = partial(_warm_up, context.recipe, stages)
         with closing(Sandbox(warm_up, _WARM_UP_SECONDS)) as sandbox:
             yield sandbox.call
@@ -110,6 +152,8 @@ class Trial:
             self.refused[image.hash] = str(error)
         except Crashed as crash:
             self.refused[image.hash] = f"it {crash}, twice when alone"
+        except DeviceError:
+            raise
         except Exception as error:
             error.add_note(f"on {image.locator}")
             raise

@@ -22,8 +22,11 @@ from multiprocessing import resource_tracker
 
 import psutil
 
+from cosegd.engine.capacity import cores
 from cosegd.engine.certificates import security_of
+from cosegd.engine.gpus import CPU, MOST_THREADS, VISIBLE
 from cosegd.engine.isolation import private_stdout
+from cosegd.methods.options import GPU
 
 _DASHBOARD = "127.0.0.1:8787"
 _SETTINGS = {
@@ -56,7 +59,7 @@ def _end_everything(scratch: str) -> None:
     os._exit(0)
 
 
-async def _host(workers: int, scratch: str) -> None:
+async def _host(workers: int, scratch: str, gpus: list[str]) -> None:
     channel, loop = private_stdout(), asyncio.get_running_loop()
 
     security = security_of(json.loads(sys.stdin.buffer.readline()))
@@ -77,7 +80,7 @@ async def _host(workers: int, scratch: str) -> None:
     os.environ["PYTHONWARNINGS"] = "ignore:resource_tracker"  # it calls that freeing a leak
     warnings.filterwarnings("ignore", "Port .* is already in use")
     dask.config.set({**_SETTINGS, "temporary-directory": scratch})
-    cluster = await LocalCluster(
+    cluster = LocalCluster(
         n_workers=workers,
         threads_per_worker=1,
         processes=True,
@@ -88,7 +91,15 @@ async def _host(workers: int, scratch: str) -> None:
         memory_limit=0,  # nothing here can be spilled, so a paused worker would never resume
         silence_logs=logging.CRITICAL,
         asynchronous=True,
+        resources={CPU: 1} if gpus else None,
     )
+    for index, visible in enumerate(gpus):
+        # Its threads decode and compress, so that the GPU never waits for one of them.
+        threads = max(2, min(MOST_THREADS, cores()))
+        own = {"nthreads": threads, "resources": {GPU: 1}, "env": {VISIBLE: visible}}
+        options = {**cluster.new_spec["options"], **own}
+        cluster.worker_spec[f"gpu-{index}"] = {**cluster.new_spec, "options": options}
+    await cluster
     with suppress(BrokenPipeError):
         channel.write(f"{cluster.scheduler_address}\n".encode())
         channel.flush()
@@ -103,4 +114,4 @@ async def _host(workers: int, scratch: str) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(_host(int(sys.argv[1]), sys.argv[2]))
+    asyncio.run(_host(int(sys.argv[1]), sys.argv[2], sys.argv[3:]))

@@ -8,7 +8,7 @@ from itertools import chain, pairwise
 from pathlib import Path
 from typing import cast
 
-from cosegd.engine import survey, unlabelled
+from cosegd.engine import placement, survey, unlabelled
 from cosegd.engine.dashboard.reporting import Reporter
 from cosegd.engine.describing import Describer
 from cosegd.engine.dispatch import Dispatcher, Plan
@@ -78,7 +78,10 @@ class _Job:
         self.reporter.tick()
 
     def _dispatch(self, plans: Iterable[Plan], images: int, stages: Iterable[str]) -> None:
-        self.workers.images = max(self.workers.images, images)
+        first, self.workers.images = not self.workers.images, max(self.workers.images, images, 1)
+        if first:
+            self.schedule = self.shared.describer.schedule = self.workers.place(self.schedule)
+            self.statistics.device = self.workers.placement.device
         # Stages that run as one task share a bar.
         fused = {s.name for s, t in pairwise(self.schedule.images) if s.resource == t.resource}
         self.statistics.shown = [name for name in stages if name not in fused]
@@ -250,6 +253,7 @@ def _execute(
         given = given and {label: given[label] for label in labels}
         matching = {"among": unlabelled.models_key(given)} if given and request.unlabelled else {}
         schedule = Schedule.of(build(labels), **matching)
+        placement.check_request(request, schedule.recipe)
         models.check_fit_key(given or {}, schedule.fit_key)
         call = {
             "sources": [source.location for source in sources],

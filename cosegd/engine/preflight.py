@@ -39,10 +39,14 @@ def _write_probe(folder: BatchFolder) -> str:
     return folder.write(uuid.uuid4().bytes)
 
 
-def _ask(
-    client: Client, failure: str, function: Callable[..., str], *arguments: object
+def ask(
+    client: Client,
+    failure: str,
+    function: Callable[..., str],
+    *arguments: object,
+    workers: list[str] | None = None,
 ) -> dict[str, str]:
-    replies = client.run(_answer, function, *arguments, on_error="return").items()
+    replies = client.run(_answer, function, *arguments, workers=workers, on_error="return").items()
     answers = {
         w: pickle.loads(reply) if isinstance(reply, bytes) else reply for w, reply in replies
     }
@@ -59,29 +63,37 @@ def worker_kinds(client: Client) -> list[object]:
     return list({digest(kind): kind for kind in found}.values())
 
 
-def prepare_workers(
-    client: Client,
-    context: Context,
-    stages: Sequence[Stage],
-    samples: Sequence[str],
-    say: Callable[[str], None],
-) -> None:
-    """`samples` holds the locator of one image from each source."""
+def resources(client: Client) -> dict[str, dict[str, float]]:
+    """By worker. Its threads count as one of them."""
+    workers = client.sync(client.scheduler.identity, n_workers=-1)["workers"].items()
+    return {name: {**each["resources"], "threads": each["nthreads"]} for name, each in workers}
+
+
+def wait_for_a_worker(client: Client, say: Callable[[str], None]) -> None:
     if not client.nthreads():
         say("Waiting for a worker")
         while not client.nthreads():
             time.sleep(0.5)
-    for worker, version in _ask(client, "cannot import cosegd", _version).items():
+
+
+def check_versions(client: Client) -> None:
+    for worker, version in ask(client, "cannot import cosegd", _version).items():
         if version != _version():
             raise CosegdError(f"worker {worker} has cosegd {version}, the driver {_version()}")
+
+
+def prepare_workers(
+    client: Client, context: Context, stages: Sequence[Stage], samples: Sequence[str]
+) -> None:
+    """`samples` holds the locator of one image from each source."""
     for locator in samples:
         # What the driver cannot read either is refused or reported by the job itself.
         with suppress(OSError, ImageError):
             expected = _hash(locator)
-            for worker, found in _ask(client, "cannot read the source", _hash, locator).items():
+            for worker, found in ask(client, "cannot read the source", _hash, locator).items():
                 if found != expected:
                     raise CosegdError(f"worker {worker} sees another file at {locator}")
-    for worker, name in _ask(
+    for worker, name in ask(
         client, "cannot write the store", _write_probe, context.batches
     ).items():
         try:

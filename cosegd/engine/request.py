@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from os import PathLike
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from cosegd.errors import UsageError
+from cosegd.methods.options import DeviceName
 from cosegd.sources.options import SourceOptions
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ class Request:
     prune: bool = False
     retry_refused: bool = False
     image_timeout: float = 120
+    device: str = "auto"
     workers: int | None = None
     scheduler: str | None = None
     client: "Client | None" = None
@@ -47,8 +49,15 @@ class Request:
             raise UsageError("--tls and --insecure go with --scheduler")
         if self.refit and self.keep_models:
             raise UsageError("--refit fits classes again, and --keep-models fits none: give one")
+        if self.device not in get_args(DeviceName):
+            raise UsageError(f"unknown device {self.device!r}: choose from auto, cpu, cuda")
         if self.classes is not None and not self.classes:
             raise UsageError("the list of classes is empty")
         for name in ("limit", "workers", "image_timeout"):
             if (value := getattr(self, name)) is not None and value <= 0:
                 raise UsageError(f"{name} must be above 0, not {value}")
+
+    @property
+    def is_local(self) -> bool:
+        """Whether the job starts its own workers."""
+        return self.client is None and not self.scheduler

@@ -71,4 +71,5 @@ class Delivery(WorkerPlugin):
         from cosegd.models.delivery import FOLDER_VARIABLE
 
         Path(worker.local_directory, self._file_name).write_bytes(self._content)
+        del self._content  # this is the worker's own copy of the plugin
         os.environ[FOLDER_VARIABLE] = worker.local_directory

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cosegd.engine.guarding import Changed, Context, Image, Trial, guarded, read
+from cosegd.engine.guarding import Changed, Context, Image, Trial, guarded, read, undecodable
 from cosegd.engine.isolation import Crashed
 from cosegd.errors import CosegdError, ImageError
 from cosegd.image.decoding import decode
@@ -80,6 +80,9 @@ def describe(
     """The new batch holds the arrays of the earlier stages too."""
     result, arrays = Described(), dict[str, Arrays]()
     work = partial(_describe_some, stages, context.recipe.read_side)
+    if isolated and stages[0].resource:
+        result.refused = undecodable(context, images)
+        images = [image for image in images if image.hash not in result.refused]
     with guarded(context, isolated, *stages) as guard:
         trial = Trial(guard, context.image_timeout, result.refused)
         for some in _runs_of(images, max(stage.at_once for stage in stages)):

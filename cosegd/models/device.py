@@ -98,6 +98,7 @@ def loading(device: Device) -> Iterator[None]:
     if device == "cuda" and not torch.cuda.is_available():
         raise DeviceError(f"PyTorch {torch.__version__} finds no GPU")
     torch.set_num_threads(1)  # so that sums come in one order whatever the machine's size
+    torch.backends.cudnn.deterministic = True  # SAM's transposed convolutions might not be
     with explained():
         _turns(device)
         yield

@@ -151,8 +151,8 @@ class Encoded:
         return self.sam.answer_all([(self, prompts)], masks)[0]
 
 
-def _stretched(rgb: np.ndarray, side: int) -> Image.Image:
-    return Image.fromarray(rgb).resize((side, side), Image.Resampling.BILINEAR)
+def _stretched(rgb: np.ndarray, side: int) -> np.ndarray:
+    return np.asarray(Image.fromarray(rgb).resize((side, side), Image.Resampling.BILINEAR))
 
 
 def prepare(weights: Source | None = None, side: int = 672) -> Sam:

@@ -94,9 +94,9 @@ function showGpus(gpus) {
   byId("gpu-part").hidden = !gpus.length;
   fill("gpus", ...gpus.map((gpu, index) => row(
     gpu.name ?? `GPU ${index}`,
-    gpu.utilization == null ? quiet("its use is not reported") : bar(gpu.utilization / 100),
-    gpu.utilization == null ? "" : `${gpu.utilization}% busy`,
-    gpu["memory-used"] == null ? "" : `${gigabytes(gpu["memory-used"])} / ${gigabytes(gpu["memory-total"])} GiB`,
+    bar(gpu.busy),
+    `${whole(100 * gpu.busy)}% busy`,
+    gpu.used ? `${gigabytes(gpu.used)} / ${gigabytes(gpu.total)} GiB` : "",
     quiet(counted(gpu.tasks, "task")),
   )));
 }

@@ -93,11 +93,10 @@ class Board(SchedulerPlugin):
         return {"jobs": tabs, "job": shown, **self._workers()}
 
     def _workers(self) -> dict[str, Any]:
-        """Dask has a GPU's figures where nvidia-ml-py is installed."""
+        """A GPU's figures come with its worker's heartbeat, from its first task on."""
         workers = self._scheduler.workers.values()
         gpus = [
-            {"tasks": len(each.processing), **each.extra.get("gpu", {})}
-            | each.metrics.get("gpu", {})
+            {"tasks": len(each.processing), "busy": 0, **each.metrics.get("cosegd", {})}
             for each in workers
             if each.resources.get("GPU")
         ]
