@@ -1,8 +1,10 @@
 # Build from the repository's top: docker build -f deploy/Dockerfile -t cosegd .
 FROM python:3.12-slim-trixie
 
+# "s3,torch" for a GPU or for --refine sam. PyTorch's wheels bring their own CUDA libraries.
+ARG EXTRAS=s3
 RUN --mount=type=bind,target=/source \
-    pip install --no-cache-dir --only-binary :all: "cosegd[s3] @ file:///source"
+    pip install --no-cache-dir --only-binary :all: "cosegd[${EXTRAS}] @ file:///source"
 
 # New named volumes take their owner from these folders.
 RUN useradd --create-home --uid 1000 cosegd \

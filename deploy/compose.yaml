@@ -2,9 +2,11 @@
 name: cosegd
 
 x-node: &node
-  build:
+  build: &build
     context: ..
     dockerfile: deploy/Dockerfile
+    args:
+      EXTRAS: ${EXTRAS:-s3}
   init: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
@@ -40,13 +42,35 @@ services:
     <<: *node
     # Nothing can be spilled, so a worker that Dask paused for memory would never resume.
     command: >-
-      dask worker tls://scheduler:8786 --nthreads 1 --memory-limit 0
+      dask worker tls://scheduler:8786 --nthreads 1 --memory-limit 0 --resources CPU=1
       --no-dashboard --dashboard-address 127.0.0.1:0
       --tls-ca-file /tls/ca.pem --tls-cert /tls/cert.pem --tls-key /tls/key.pem
     restart: unless-stopped
     depends_on: [scheduler]
     deploy:
       replicas: ${WORKERS:-2}
+
+  # One for each GPU: copy this service for another, with that one's id.
+  gpu-worker:
+    <<: *node
+    profiles: [gpu]
+    build:
+      <<: *build
+      args:
+        EXTRAS: s3,torch
+    command: >-
+      dask worker tls://scheduler:8786 --nthreads 8 --memory-limit 0 --resources GPU=1
+      --no-dashboard --dashboard-address 127.0.0.1:0
+      --tls-ca-file /tls/ca.pem --tls-cert /tls/cert.pem --tls-key /tls/key.pem
+    restart: unless-stopped
+    depends_on: [scheduler]
+    deploy:
+      resources:
+        reservations:
+          devices:
+            - driver: nvidia
+              device_ids: ["${GPU:-0}"]
+              capabilities: [gpu]
 
   run:
     <<: *node

@@ -24,9 +24,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 GB_PER_WORKER = 2
+GPU_JOB_CORES, GPU_JOB_GB = 8, 12
 CHECK_SECONDS = 30
 STOP_SECONDS = 60
 MOST_FAILED_ROUNDS = 3
@@ -49,6 +51,9 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument("--cores", type=int, default=8, help="workers in each of them (8)")
     parser.add_argument("--walltime", default="04:00:00", help="of a worker job (04:00:00)")
     parser.add_argument("--partition", help="of the worker jobs (the driver's)")
+    parser.add_argument("--gpu-jobs", type=int, default=0, help="further jobs, of one GPU each (0)")
+    parser.add_argument("--gpu-partition", help="of those (that of the worker jobs)")
+    parser.add_argument("--gres", default="gpu:1", help="how those ask for their GPU (gpu:1)")
     parser.add_argument("--interface", help="the network between the nodes, such as ib0")
     parser.add_argument("run", nargs="+", metavar="ARGUMENT", help="for `cosegd run`, after --")
     return parser.parse_args(arguments)
@@ -71,6 +76,12 @@ def worker_job_class() -> type:
                 self.status = Status.running
 
     return WorkerJob
+
+
+def worker_arguments(resource: str) -> list[str]:
+    # Nothing can be spilled, so a worker that Dask paused for memory would never resume.
+    quiet = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    return ["--memory-limit", "0", "--resources", f"{resource}=1", *quiet]
 
 
 def cluster_options(options: argparse.Namespace, tls: str) -> dict:
@@ -96,12 +107,38 @@ def cluster_options(options: argparse.Namespace, tls: str) -> dict:
         "job_name": f"cosegd-{os.environ['SLURM_JOB_ID']}-worker",
         "log_directory": "cosegd-logs",
         "python": shlex.quote(sys.executable),
-        # Nothing can be spilled, so a worker that Dask paused for memory would never resume.
-        "worker_extra_args": [
-            *("--memory-limit", "0"),
-            *("--no-dashboard", "--dashboard-address", "127.0.0.1:0"),
-        ],
+        "worker_extra_args": worker_arguments("CPU"),
     }
+
+
+def gpu_job_options(options: argparse.Namespace) -> dict:
+    """How a GPU's job differs from the others: it is one worker, with threads."""
+    import dask
+
+    directives = dask.config.get("jobqueue.slurm.job-extra-directives", None) or []
+    return {
+        "cores": GPU_JOB_CORES,
+        "processes": 1,
+        "memory": f"{GPU_JOB_GB}GiB",
+        "job_extra_directives": [*directives, f"--gres={options.gres}"],
+        "worker_extra_args": worker_arguments("GPU"),
+        **({"queue": options.gpu_partition} if options.gpu_partition else {}),
+    }
+
+
+def cluster_class(options: argparse.Namespace) -> type:
+    from dask_jobqueue import SLURMCluster
+
+    class Cluster(SLURMCluster):
+        def new_worker_spec(self) -> dict:
+            """The GPUs' jobs come first, and one that ends is replaced by its like."""
+            ((name, spec),) = super().new_worker_spec().items()
+            if sum("gpu" in each for each in self.worker_spec.values()) < options.gpu_jobs:
+                own = spec["options"] | gpu_job_options(options)
+                spec = {"cls": spec["cls"], "options": own, "gpu": True}
+            return {name: spec}
+
+    return Cluster
 
 
 def replace_ended_jobs(cluster, wanted: int) -> int:
@@ -132,11 +169,12 @@ def check_rejections(cluster, told: set[str]) -> None:
         told.add(message)
 
 
-def supervise(job: subprocess.Popen, cluster, wanted: int, signals: list[int]) -> None:
-    """Until the job ends or a signal comes."""
+def supervise(done: Callable[[], object], cluster, wanted: int, signals: list[int]) -> None:
+    """Keep `wanted` worker jobs going, until it is done or a signal comes."""
+    cluster.scale(jobs=wanted)
     checked, failures = time.monotonic(), 0
     told: set[str] = set()
-    while job.poll() is None and not signals:
+    while not (done() or signals):
         time.sleep(1)
         check_rejections(cluster, told)
         if cluster.scheduler.workers:
@@ -159,26 +197,30 @@ def stop(job: subprocess.Popen) -> None:
 
 
 def run(options: argparse.Namespace, signals: list[int]) -> int:
-    from dask_jobqueue import SLURMCluster
-
     from cosegd.engine.certificates import write_certificates
 
     # Fresh for each start. dask-jobqueue quotes no path, so the workers get a relative one.
     with tempfile.TemporaryDirectory(prefix=".cosegd-tls-", dir=".") as folder:
         tls = Path(folder).name
         write_certificates(Path(tls))
-        with SLURMCluster(**cluster_options(options, tls)) as cluster:
-            cluster.scale(jobs=options.jobs)
+        with cluster_class(options)(**cluster_options(options, tls)) as cluster:
             port, node = cluster.scheduler.http_server.port, socket.gethostname()
             print(
                 f"For the dashboard: ssh -N -L {port}:127.0.0.1:{port} -J LOGIN {node}", flush=True
             )
             connection = ["--scheduler", cluster.scheduler_address, "--tls", tls]
+            if options.gpu_jobs:  # GPUs may queue for hours, and the other jobs would be idle
+                print("Waiting for a GPU's job to start", flush=True)
+                supervise(lambda: cluster.scheduler.workers, cluster, options.gpu_jobs, signals)
+                if signals:
+                    return 1
+                connection += ["--device", "cuda"]
             job = subprocess.Popen(
                 [sys.executable, "-m", "cosegd", "run", *connection, *options.run]
             )
             try:
-                supervise(job, cluster, options.jobs, signals)
+                wanted = options.jobs + options.gpu_jobs
+                supervise(lambda: job.poll() is not None, cluster, wanted, signals)
             finally:
                 stop(job)
     return job.returncode

@@ -22,7 +22,6 @@ from cosegd.engine.preflight import resources
 from cosegd.engine.task_wrapper import Reply, perform
 from cosegd.engine.workers import Workers
 from cosegd.errors import CosegdError
-from cosegd.methods.options import GPU
 from cosegd.version import __version__
 
 _POLL_SECONDS = 0.01
@@ -94,7 +93,7 @@ class Dispatcher:
     _load: Counter[str | None] = field(default_factory=Counter)
     _room: dict[str | None, int] = field(default_factory=dict)
     _cores: str | None = None  # the resource that keeps the other tasks off the GPUs' workers
-    _missed_gpus: bool = False
+    _missing: bool = False
 
     def run(self, plans: Iterable[Plan]) -> None:
         waiting, counted, received = iter(plans), -float("inf"), 0
@@ -123,8 +122,8 @@ class Dispatcher:
         try:
             if client.status != "running":
                 raise ConnectionError
-            if any(stage.resource for stage in self.workers.stages):
-                threads = self._count_gpus(list(resources(client).values()))
+            if scarce := self._scarce:
+                threads = self._count_holders(scarce, list(resources(client).values()))
             else:
                 threads = max(1, sum(client.nthreads().values()))
         except OSError:
@@ -133,16 +132,22 @@ class Dispatcher:
         self._room[None] = 2 * threads + min(received // _CENSUS_SECONDS, 16 * threads)
         return 2 * threads
 
-    def _count_gpus(self, workers: list[dict[str, float]]) -> int:
+    @property
+    def _scarce(self) -> str | None:
+        """The one resource that a job's stages may need."""
+        return next((stage.resource for stage in self.workers.stages if stage.resource), None)
+
+    def _count_holders(self, resource: str, workers: list[dict[str, float]]) -> int:
         """Returns the threads of the other workers."""
-        holders = [each for each in workers if each.get(GPU)]
-        others = [each for each in workers if not each.get(GPU)]
-        self._room[GPU] = 2 * max(1, sum(min(int(w["threads"]), MOST_THREADS) for w in holders))
+        holders = [each for each in workers if each.get(resource)]
+        others = [each for each in workers if not each.get(resource)]
+        threads = sum(min(int(each["threads"]), MOST_THREADS) for each in holders)
+        self._room[resource] = 2 * max(1, threads)
         if others:  # otherwise they may only be restarting
             self._cores = CPU if all(each.get(CPU) for each in others) else None
-        missed, self._missed_gpus = self._missed_gpus, not holders
-        if self._missed_gpus and not missed:
-            self.workers.say("Waiting for a GPU worker")
+        missed, self._missing = self._missing, not holders
+        if self._missing and not missed:
+            self.workers.say(f"Waiting for a worker with the resource {resource}")
         return max(1, sum(int(each["threads"]) for each in others or workers))
 
     def _has_room(self, resource: str | None) -> bool:
@@ -150,7 +155,7 @@ class Dispatcher:
 
     def _can_send(self, task: Task) -> bool:
         """A class is hashed ahead of its turn if a GPU would be idle until then."""
-        ahead = task.stage == "hash" and GPU in self._room and self._has_room(GPU)
+        ahead = task.stage == "hash" and self._scarce is not None and self._has_room(self._scarce)
         return self._has_room(task.resource) or (ahead and self._load[None] < 2 * self._room[None])
 
     def _fill(self, waiting: Iterator[Plan]) -> bool:

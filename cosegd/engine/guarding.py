@@ -15,7 +15,6 @@ from threadpoolctl import threadpool_limits
 from cosegd.engine.isolation import Crashed, Sandbox, watchdog
 from cosegd.errors import CosegdError, ImageError
 from cosegd.image.decoding import decode
-from cosegd.methods.options import GPU
 from cosegd.methods.recipe import Recipe
 from cosegd.methods.stages import Stage
 from cosegd.models import device
@@ -113,7 +112,7 @@ def _decodes(data: bytes, side: int) -> None:
 def guarded(context: Context, isolated: bool, *stages: Stage) -> Iterator[Guard]:
     """At first a crash or a hang takes the worker down. The task then comes back isolated."""
     _pin_threads(context.recipe)
-    if any(stage.resource == GPU for stage in stages):
+    if any(stage.resource for stage in stages):
         with _guarded_on_gpu(context, isolated, stages) as guard:
             yield guard
     elif isolated:

@@ -17,15 +17,18 @@ import pytest
 import yaml
 from distributed import Client, Security
 
+from cosegd.engine import placement
 from cosegd.engine.certificates import write_certificates
 from cosegd.engine.job import run_job
 from cosegd.engine.request import Request
 from cosegd.errors import CosegdError
-from cosegd.methods import registry
+from cosegd.methods import devices, registry
 from cosegd.methods.options import Options
+from cosegd.models import device
 from cosegd.sources.composed import write_composed
+from tests.deploy.split import Split, on_gpu
 from tests.engine.driving import REPOSITORY, Driver, contents, wait_for
-from tests.scripted import Scripted, write_classes
+from tests.scripted import Script, Scripted, write_classes
 
 SERVICES = yaml.safe_load((REPOSITORY / "deploy/compose.yaml").read_text())["services"]
 
@@ -41,7 +44,7 @@ class Cluster:
         file = self.folder / "scheduler.json"
         places = ("--port", "0", "--dashboard-address", "127.0.0.1:0", "--scheduler-file", file)
         self.address = ""
-        self._launch("scheduler", *places)
+        self.launch("scheduler", *places)
         wait_for(lambda: file.exists() and file.read_text().endswith("}"))
         self.address = json.loads(file.read_text())["address"]
         security = Security(
@@ -52,7 +55,7 @@ class Cluster:
         )
         self.client = Client(self.address, security=security, set_as_default=False)
 
-    def _launch(self, service, *overrides):
+    def launch(self, service, *overrides):
         words = [
             word.replace("/tls", str(self.tls)).replace("tls://scheduler:8786", self.address)
             for word in shlex.split(SERVICES[service]["command"])
@@ -75,7 +78,7 @@ class Cluster:
 
     def grow_to(self, workers):
         for _ in range(workers - len(self.client.nthreads())):
-            self._launch("worker", "--nthreads", "2")
+            self.launch("worker", "--nthreads", "2")
         self.client.wait_for_workers(workers, timeout=120)
 
     def job(self, photos, store, recipe, **options):
@@ -171,9 +174,9 @@ def test_a_worker_with_another_version_is_named(cluster, photos, tmp_path):
     worker = min(cluster.client.nthreads())
 
     def pretend(version):
-        import cosegd
+        from cosegd.engine import preflight
 
-        cosegd.__version__, before = version, cosegd.__version__
+        preflight.__version__, before = version, preflight.__version__
         return before
 
     before = cluster.client.run(pretend, "0.0.1", workers=[worker])[worker]
@@ -201,6 +204,32 @@ def test_the_scheduler_serves_the_jobs_page_and_loads_no_recipe(cluster, photos,
     assert {each["label"] for each in job["private"]["finished"]} == {"cat", "dog"}
     loaded = cluster.client.run_on_scheduler(lambda: list(sys.modules))
     assert not {"cv2", "sqlalchemy", "zarr", "torch", "cosegd.methods"} & set(loaded)
+
+
+def test_the_device_follows_the_workers_resources(cluster, photos, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(placement, "_JOINING_SECONDS", 0)
+    monkeypatch.setattr(devices, "stages_on", on_gpu)
+    cluster.job(photos, tmp_path / "without", Split(), progress=True)
+    assert "Device: cpu; no worker has the resource GPU\n" in capsys.readouterr().err
+    with pytest.raises(CosegdError, match=r"no worker has a GPU: .* --resources GPU=1"):
+        cluster.job(photos, tmp_path / "store", Split(), device="cuda")
+
+    others = set(cluster.client.nthreads())
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    cluster.launch("gpu-worker")
+    try:
+        (holder,) = wait_for(lambda: cluster.client.nthreads().keys() - others)
+        with pytest.raises(CosegdError, match=f"worker {holder} has the resource GPU, but no GPU"):
+            cluster.job(photos, tmp_path / "store", Split())
+        if device.is_installed():
+            script = Script(tmp_path)
+            cluster.job(photos, tmp_path / "store", Split(script), device="torch-cpu")
+            places = set((tmp_path / "places").read_text().splitlines())
+            assert {place for place in places if place.endswith(" ")} == {"embed "}
+            assert contents(tmp_path / "store") == contents(tmp_path / "without")
+    finally:
+        kill(cluster.processes.pop())
+        wait_for(lambda: cluster.client.nthreads().keys() == others)
 
 
 def test_workers_join_and_leave_during_a_job(cluster, photos, tmp_path, script, run_scripted):

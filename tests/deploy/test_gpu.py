@@ -1,10 +1,8 @@
 """Jobs with a GPU's worker. There is no GPU: a scripted stage, or PyTorch on a CPU, stands in."""
 
 import json
-import os
 import subprocess
 import sys
-from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -17,42 +15,15 @@ from cosegd.engine.guarding import Context, undecodable
 from cosegd.engine.guarding import Image as File
 from cosegd.errors import CosegdError
 from cosegd.methods import devices
-from cosegd.methods.options import GPU
-from cosegd.methods.stages import ImageStage
 from cosegd.models import device
 from cosegd.sources.composed import write_composed
 from cosegd.store.keys import content_hash
+from tests.deploy.split import Split, on_gpu
 from tests.engine.driving import contents
 from tests.scripted import Scripted, write_classes
 
 needs_torch = pytest.mark.skipif(not device.is_installed(), reason="no PyTorch")
 needs_no_gpu = pytest.mark.skipif(gpus.has_driver(), reason="this machine may have a GPU")
-
-
-@dataclass(frozen=True)
-class Split(Scripted):
-    """It notes where each stage ran."""
-
-    full_at: int | None = None  # the image at which the GPU has no memory left
-
-    def image_stages(self):
-        embed = ImageStage(name="embed", settings={}, batch_size=3, work=self.embed)
-        return embed, *super().image_stages()
-
-    def _enter(self, stage, description):
-        if self.script:
-            with open(self.script.folder / "places", "a") as log:
-                log.write(f"{stage} {os.environ.get(gpus.VISIBLE)}\n")
-        super()._enter(stage, description)
-
-    def embed(self, members):
-        for member in members:
-            description = {"number": member.picture().rgb[0, 0, 0]}
-            if description["number"] == self.full_at:
-                with device.explained():
-                    raise RuntimeError("CUDA out of memory. Tried to allocate 20.00 MiB")
-            self._enter("embed", description)
-            yield {"token": description["number"]}
 
 
 @pytest.fixture
@@ -62,13 +33,10 @@ def photos(tmp_path):
 
 @pytest.fixture
 def with_gpus(monkeypatch):
-    def stages_on(name, recipe):
-        return [replace(recipe.image_stages()[0], resource=GPU, at_once=2)]
-
     def pretend(*visible):
         found = Found([Gpu("Card", each) for each in visible], [])
         monkeypatch.setattr(gpus, "on_this_machine", lambda: found)
-        monkeypatch.setattr(devices, "stages_on", stages_on)
+        monkeypatch.setattr(devices, "stages_on", on_gpu)
 
     monkeypatch.delenv(gpus.VISIBLE, raising=False)
     return pretend

@@ -19,7 +19,7 @@ DRIVER = "import slurm, sys; slurm.CHECK_SECONDS = 0; sys.exit(slurm.main())"
 
 
 @contextmanager
-def driver(folder, sbatch):
+def driver(folder, sbatch, *more):
     commands = {"sbatch": sbatch, "squeue": "echo 41", "scancel": "", "scontrol": ""}
     (folder / "bin").mkdir()
     for name, body in commands.items():
@@ -33,7 +33,7 @@ def driver(folder, sbatch):
         "PYTHONPATH": os.pathsep.join(map(str, [REPOSITORY, REPOSITORY / "deploy"])),
     }
     loopback = next(name for name in psutil.net_if_addrs() if name in ("lo", "lo0"))
-    options = ["--jobs", "2", "--interface", loopback]
+    options = ["--jobs", "2", "--interface", loopback, *more]
     job = ["cat", "--store", "store", "--recipe", "classic"]
     command = [sys.executable, "-c", DRIVER, *options, "--", *job]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
@@ -64,3 +64,17 @@ def test_it_goes_on_and_requeues_when_only_some_are_rejected(tmp_path):
     assert told.count(MESSAGE) == 1
     assert process.returncode == 0
     assert (tmp_path / "calls").read_text().endswith("scancel 41\nscontrol requeue 7\n")
+
+
+def test_a_gpus_job_goes_first_and_is_replaced_by_its_like(tmp_path):
+    # squeue never lists it, so it seems to have ended.
+    options = "--gpu-jobs", "1", "--gpu-partition", "h100"
+    with driver(tmp_path, 'cat "$1" >> scripts; echo 42', *options) as process:
+        errors = process.communicate()[1]
+    assert "keep ending before they connect" in errors
+    scripts = (tmp_path / "scripts").read_text().split("#!")[1:]
+    assert len(scripts) > 1
+    for script in scripts:
+        for part in ("#SBATCH --gres=gpu:1\n", "#SBATCH -p h100\n", "--nthreads 8", "GPU=1"):
+            assert part in script
+        assert "--nworkers" not in script
