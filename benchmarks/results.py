@@ -8,6 +8,7 @@ They are kept in SCRATCH_DIR for the next call. Times are CPU time, but the brow
 
 import argparse
 import gc
+import os
 import random
 import shutil
 import sqlite3
@@ -124,9 +125,11 @@ def walking_memory(store: Path) -> float:
 
 
 def report(store: Path, out: Path) -> None:
-    seconds = cpu(lambda: cosegd.open(store).report(out, progress=False))
+    before, started = sum(os.times()[:4]), time.monotonic()  # with its worker processes
+    cosegd.open(store).report(out, progress=False)
+    seconds, elapsed = sum(os.times()[:4]) - before, time.monotonic() - started
     size = sum(file.stat().st_size for file in out.iterdir())
-    print(f"report: {seconds:.0f} s, {size / 1e6:.0f} MB")
+    print(f"report: {seconds:.0f} s of CPU in {elapsed:.0f} s, {size / 1e6:.0f} MB")
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         for name in ("class-1.html", "index.html"):

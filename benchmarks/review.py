@@ -34,12 +34,12 @@ from cosegd.store.writer import open_writer
 
 CLASS_SIZE = 1300
 SIZES = {"large": (4000, 3000), "small": (500, 375)}
-_DRAWN = """() => [...document.querySelectorAll("#grid figure")].some(card => card.dataset.index == AT)
-    && [...document.querySelectorAll("#grid figure")]
+_DRAWN = """() => [...document.querySelectorAll("#grid figure")]
         .filter(card => card.getBoundingClientRect().top < innerHeight - 60)
         .every(card => [...card.querySelectorAll("img")].every(image => image.naturalWidth))"""
 # From the button's release until the frame after the new outline has loaded.
-_CLICK_TIMER = """() => { window.answered = new Promise(resolve => addEventListener("pointerup", () => {
+_CLICK_TIMER = """() => {
+window.answered = new Promise(resolve => addEventListener("pointerup", () => {
     const start = performance.now();
     document.querySelector("#viewer .overlay").addEventListener("load",
         () => requestAnimationFrame(() => resolve(performance.now() - start)), { once: true });
@@ -107,8 +107,7 @@ def check_class(page: Page, server: psutil.Process) -> None:
     start, before, screens = time.monotonic(), cpu(server), 0
     page.wait_for_selector("#grid figure")
     while not page.inner_text("#tally").startswith(f"{CLASS_SIZE:,} of"):
-        at = page.get_attribute("figure.cursor", "data-index")
-        page.wait_for_function(_DRAWN.replace("AT", at))
+        page.wait_for_function(_DRAWN)
         if not screens:
             print(f"the first screen: {time.monotonic() - start:.1f} s")
         with page.expect_response("**/decide"):

@@ -40,7 +40,9 @@ def given_coco(file: Path, export: ExportList, finder: Finder) -> list[Given]:
         raise UsageError(f"{file} is not in COCO's format, with its lists {', '.join(_KEYS)}")
     try:
         return list(_Reader(file, export, finder).each(whole))
-    except (KeyError, TypeError, AttributeError) as error:
+    except UsageError:
+        raise
+    except (KeyError, TypeError, ValueError, OverflowError, AttributeError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise UsageError(f"{file} is not in COCO's instance format: {cause}") from None
 
@@ -88,7 +90,7 @@ class _Reader:
         own = {known[mask.label]: mask for mask in written}
         for result, annotations in annotated.items():
             if image.get("width") and image.get("height"):  # Label Studio may not know them
-                check_size(what, (image["height"], image["width"]), result)
+                check_size(what, (int(image["height"]), int(image["width"])), result)
             mask = own.get(result) or self._by_image.get((result.label, result.hash))
             receipt: Receipt | None = self._export.receipt(mask) if mask else None
             shapes = [(each.get("id"), each.get("segmentation")) for each in annotations]

@@ -77,7 +77,11 @@ class Finder:
 
     def label(self, name: str) -> str | None:
         """The class that a folder's or a category's name stands for."""
-        found = {name} if name in self.snapshots else self._labels.get(ignoring_case(name), set())
+        found = (
+            {name}
+            if name in self.snapshots
+            else self._labels.get(ignoring_case(name.strip()), set())
+        )
         return min(found) if len(found) == 1 else None
 
     def unknown_class(self, name: str) -> str:

@@ -17,7 +17,7 @@ from cosegd.export.listing import mask_digest
 from cosegd.store.corrections import Decision, drawn
 from cosegd.store.index import Index
 
-_MANY = 8  # slight differences that are too many to be a person's
+_MANY = 6  # slight differences that are too many to be a person's
 
 
 class Finding(Enum):
@@ -130,7 +130,8 @@ class Sorted(NamedTuple):
 def sort_out(judged: Sequence[Judged]) -> Sorted:
     counts = Counter(each.finding for each in judged)
     edits, left = {Finding.EDITED}, {Finding.OURS, Finding.HELD}
-    edits.update(*(each.shows for each in judged))
+    shown = Counter(finding for each in judged for finding in each.shows)
+    edits |= {finding for finding, count in shown.items() if count > counts[finding]}
     if counts[Finding.SLIGHT] < max(_MANY, len(judged) / 2):
         edits.add(Finding.SLIGHT)
     if not counts[Finding.OURS]:  # so it is no export that has come back

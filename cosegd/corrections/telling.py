@@ -9,6 +9,8 @@ import numpy as np
 from scipy import ndimage
 from skimage.measure import label as connected
 
+from cosegd.image import coco_masks
+
 _ROUNDING = 2  # pixels by which an outline may move on its way through polygons
 _SLIGHT = 0.97  # Jaccard
 
@@ -39,10 +41,24 @@ def likeness(given: np.ndarray, known: Known, *, polygons: bool) -> Likeness:
     for form in known.forms():
         if _same_pixels(inside, form, reach):
             return _of_instances(given, known.instances, reach)
-    if polygons and any(_same_pixels(inside, filled(form), reach) for form in known.forms()):
-        return Likeness.FILLED
+    if polygons:
+        for form in known.forms():
+            if _same_pixels(inside, form | (filled(form) & inside), reach):
+                return Likeness.FILLED
+    elif any(_same_pixels(inside, form, _ROUNDING) for form in known.forms()):
+        return Likeness.SAME if _is_filled_polygons(inside, known) else Likeness.SLIGHT
     both, either = np.count_nonzero(inside & known.mask), np.count_nonzero(inside | known.mask)
     return Likeness.SLIGHT if both >= _SLIGHT * either else Likeness.OTHER
+
+
+def _is_filled_polygons(inside: np.ndarray, known: Known) -> bool:
+    """Whether a tool has turned the polygons that we export into pixels."""
+    rings = [
+        (ring + np.array([x.start, y.start])).ravel().tolist()
+        for number, (y, x) in enumerate(ndimage.find_objects(known.instances), 1)
+        for ring in coco_masks.polygons(known.instances[y, x] == number)
+    ]
+    return np.array_equal(inside, coco_masks.decode(rings, *inside.shape))
 
 
 def filled(mask: np.ndarray) -> np.ndarray:

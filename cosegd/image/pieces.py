@@ -42,3 +42,10 @@ def _pieces(mask: np.ndarray) -> tuple[tuple[slice, slice], np.ndarray, np.ndarr
 
 def _are_specks(areas: np.ndarray, pixels: int) -> np.ndarray:
     return areas < min(_SPECK_OF_IMAGE * pixels, _SPECK_OF_LARGEST * areas.max(initial=0))
+
+
+def count_pieces(mask: np.ndarray) -> int:
+    """Specks too. Tracing their outlines is far quicker than numbering their pixels."""
+    found = np.ascontiguousarray(mask).view(np.uint8)
+    _, tree = cv2.findContours(found, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    return 0 if tree is None else int(np.count_nonzero(tree[0, :, 3] < 0))

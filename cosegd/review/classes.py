@@ -18,7 +18,7 @@ from cosegd.results.view import View, resolve
 from cosegd.store import corrections
 from cosegd.store.corrections import Decision
 from cosegd.store.index import Index
-from cosegd.store.schema import run_classes, snapshots
+from cosegd.store.schema import run_classes, settings, snapshots
 from cosegd.store.writer import open_beside_a_job
 from cosegd.text import printable
 
@@ -121,7 +121,8 @@ class OpenClass:
             select(run_classes.c.run_id)
             .join(snapshots, snapshots.c.id == run_classes.c.snapshot_id)
             .where(run_classes.c.class_id == self.snapshot.class_id)
-            .where(snapshots.c.id != self.snapshot.id, snapshots.c.model_id.is_not(None))
+            .join(settings, settings.c.id == snapshots.c.settings_id)
+            .where(snapshots.c.id != self.snapshot.id, settings.c.kind == "masks")
             .where(snapshots.c.limited == self.snapshot.limited)
             .order_by(run_classes.c.run_id.desc())
         )

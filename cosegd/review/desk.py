@@ -10,7 +10,7 @@ from sqlalchemy import select
 
 from cosegd.errors import CosegdError, UsageError
 from cosegd.image.drawing import encode_jpeg
-from cosegd.image.pieces import numbered_pieces
+from cosegd.image.pieces import numbered_pieces, without_specks
 from cosegd.models.sam import Sam
 from cosegd.report.outlines import overlay_of, path, svg
 from cosegd.results.result import Result
@@ -130,6 +130,8 @@ class Desk:
         with self._changing:
             (result,) = opened.now([place], to_change=True)
             before = editable(result)
+            if before.dtype == bool and not result.corrected:
+                before = without_specks(before)  # in a person's mask, each would be an instance
             after = self._edited(result, before, body)
             same = after.dtype == before.dtype and np.array_equal(after, before)
             revision = None if same else opened.save(result, after)
@@ -141,7 +143,7 @@ class Desk:
         if tool == "empty":
             return np.zeros_like(mask)
         if tool == "guess":
-            return mask if result.present else result.guess
+            return mask if result.present else without_specks(result.guess)
         if tool == "brush":
             points = [(x, y) for x, y in map(_numbers, body["points"])]
             (radius,) = _numbers([body["radius"]])

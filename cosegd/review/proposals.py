@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from cosegd.errors import CosegdError
+from cosegd.image.pieces import without_specks
 from cosegd.methods.common.hierarchy import Hierarchy
 from cosegd.models import sam
 from cosegd.models.weights import CONFIG, PINS, SAM, TENSORS, folder_for
@@ -80,7 +81,9 @@ class Proposer:
         box = (x, y, corner[0], corner[1]) if corner else None
         if tool == "sam":
             prompt = sam.Prompt(box) if box else sam.Prompt(inside=[(x, y)])
-            return cv2.resize(_chosen(self.encoded(image).answer([prompt]), size), shape[::-1]) > 0
+            logits = _chosen(self.encoded(image).answer([prompt]), size)
+            found = without_specks(cv2.resize(logits, shape[::-1]) > 0)
+            return ~without_specks(~found) if found.any() else found  # and without pinholes
         if image.hierarchy is None:
             raise CosegdError(f"only the brush works here, since {image.trouble}")
         if box:

@@ -12,6 +12,7 @@ import numpy as np
 from sqlalchemy import ColumnElement, Row, exists, literal, select
 
 from cosegd.errors import UsageError
+from cosegd.image.pieces import count_pieces
 from cosegd.store.keys import content_hash, digest
 from cosegd.store.maps import decode_map, encode_map
 from cosegd.store.outcomes import measures
@@ -51,16 +52,20 @@ def drawn(subject: Subject, values: np.ndarray) -> Decision:
             f"the mask of {subject.path} has the shape {values.shape}, and its image "
             f"{subject.height, subject.width}"
         )
-    given = {"mask": values > 0}
-    if values.dtype != bool:
-        used = np.flatnonzero(np.bincount(values.ravel())[1:]) + 1
-        numbers = np.zeros(int(values.max()) + 1, np.min_scalar_type(len(used)))
-        numbers[used] = np.arange(1, len(used) + 1)
-        given["instances"] = numbers[values]
-    mask = encode_map(given["mask"])
-    instance_map = encode_map(given["instances"]) if "instances" in given else None
+    inside, instance_map = values if values.dtype == bool else values > 0, None
+    if values.dtype == bool:
+        count = count_pieces(inside)
+    else:
+        held = values[inside]
+        used = np.flatnonzero(np.bincount(held))
+        numbers = np.zeros(int(held.max(initial=0)) + 1, np.min_scalar_type(count := len(used)))
+        numbers[used] = np.arange(1, count + 1)
+        numbered = np.zeros(values.shape, numbers.dtype)
+        numbered[inside] = numbers[held]
+        instance_map = encode_map(numbered)
+    mask = encode_map(inside)
     columns = {"mask": mask, "instance_map": instance_map, "digest": content_hash(mask)}
-    return Decision(subject, "mask", columns | measures(given, specks=True))
+    return Decision(subject, "mask", columns | measures({"mask": inside}, count))
 
 
 def _revise(writer: Writer) -> int:

@@ -30,15 +30,15 @@ class Solved(NamedTuple):
     group_number: int
 
 
-def measures(maps: Mapping[str, np.ndarray], *, specks: bool = False) -> dict[str, object]:
-    """The columns that describe the maps "mask" and "instances"."""
+def measures(maps: Mapping[str, np.ndarray], instances: int | None = None) -> dict[str, object]:
+    """The columns that describe the maps "mask" and "instances". Their count may be given."""
     found: dict[str, object] = dict.fromkeys(("area", "x0", "y0", "x1", "y1", "instances"))
     if "mask" in maps:
         mask = maps["mask"]
-        numbered = (
-            maps["instances"] if "instances" in maps else numbered_pieces(mask, specks=specks)
-        )
-        found |= {"area": int(np.count_nonzero(mask)), "instances": int(numbered.max())}
+        if instances is None:
+            numbered = maps["instances"] if "instances" in maps else numbered_pieces(mask)
+            instances = int(numbered.max())
+        found |= {"area": int(np.count_nonzero(mask)), "instances": instances}
         for axis, name in enumerate("xy"):
             if len(used := np.flatnonzero(mask.any(axis=axis))):
                 found |= {f"{name}0": int(used[0]), f"{name}1": int(used[-1]) + 1}

@@ -143,7 +143,15 @@ def test_a_whole_export_yields_its_edits(store, out, format, options, with_list,
     assert cosegd.correct(store, out).revision is None
 
 
-@pytest.mark.parametrize("tool", [None, as_cvat, as_label_studio])
+def as_masks(whole):
+    """Polygons come back as run lengths."""
+    for annotation in whole["annotations"]:
+        mask = coco_masks.decode(annotation["segmentation"], *SHAPE)
+        annotation["segmentation"] = coco_masks.encode(mask)
+    as_cvat(whole)
+
+
+@pytest.mark.parametrize("tool", [None, as_cvat, as_label_studio, as_masks])
 @pytest.mark.parametrize("options", [{}, {"polygons": True}, {"polygons": True, "split": [1.0]}])
 def test_coco_comes_back_through_tools_after_a_refit(store, out, options, tool):
     export(store, out, "coco", **options)
@@ -188,6 +196,20 @@ def test_it_asks_where_most_masks_differ_a_little(store, out):
         cosegd.correct(store, out)
     assert cosegd.correct(store, out, if_unsure="skip").masks == 0
     assert cosegd.correct(store, out, path="03.jpg").masks == 1
+
+
+@pytest.mark.parametrize("polygons", [False, True])
+def test_filling_one_masks_holes_is_an_edit_where_the_others_keep_theirs(store, out, polygons):
+    export(store, out, "coco", polygons=polygons)
+
+    def fill(whole):
+        largest = whole["annotations"][0]
+        mask = ndimage.binary_fill_holes(coco_masks.decode(largest["segmentation"], *SHAPE))
+        rings = [ring.ravel().tolist() for ring in coco_masks.polygons(mask)]
+        largest["segmentation"] = rings if polygons else coco_masks.encode(mask)
+
+    cosegd.correct(store, through(as_cvat, out, fill))
+    assert corrected(store) == ["00.jpg"]
 
 
 def test_one_pixel_is_an_edit_and_so_is_a_cut(store, out):

@@ -7,12 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from scipy import ndimage
 from skimage.measure import points_in_poly
 
 from cosegd.errors import CosegdError
 from cosegd.report import outlines
 from cosegd.review import editing
 from cosegd.review.refit import refit
+from cosegd.store.corrections import Subject, drawn
 from cosegd.store.index import Index
 from tests.results.stores import block
 from tests.scripted import write_classes
@@ -26,6 +28,12 @@ def test_an_outline_encloses_exactly_its_pixels(mask):
         steps = np.array(re.findall(r"-?\d+", ring), int).reshape(-1, 2)
         inside ^= points_in_poly(centres, steps.cumsum(axis=0))
     assert np.array_equal(inside.reshape(mask.shape), mask)
+
+
+@given(arrays(bool, st.tuples(st.integers(1, 9), st.integers(1, 9))))
+def test_a_drawn_mask_has_an_instance_for_each_piece(mask):
+    decision = drawn(Subject(1, "key", "a.jpg", *mask.shape[::-1], 1), mask)
+    assert decision.columns["instances"] == ndimage.label(mask, np.ones((3, 3)))[1]
 
 
 def test_a_region_leaves_no_sliver_and_takes_nothing_far_from_it():

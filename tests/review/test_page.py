@@ -15,6 +15,7 @@ from tests.results.stores import Photo, add_run, block
 SHAPE = (120, 160)
 OBJECT = block(20, 20, 80, 100, SHAPE)
 MISSED = block(110, 30, 150, 90, SHAPE)
+SPECK = block(5, 112, 7, 114, SHAPE)
 expect.set_options(timeout=60_000)
 
 
@@ -109,7 +110,7 @@ def test_a_class_is_checked_from_the_grid_and_outlives_a_kill(tmp_path, page, se
 @pytest.fixture
 def missed(tmp_path):
     """A mask that lacks the second of two objects. No hierarchy is stored, as after `prune`."""
-    photo = Photo(OBJECT, data=Photo(OBJECT | MISSED).encoded())
+    photo = Photo(OBJECT | SPECK, data=Photo(OBJECT | MISSED).encoded())
     add_run(tmp_path / "store", {"cat": {"a.png": photo}})
     return tmp_path / "store"
 
@@ -128,6 +129,7 @@ def test_clicks_boxes_and_the_brush_change_a_mask_while_a_job_runs(missed, page,
         press(page, "p")
         expect(page.locator("#message")).to_contain_text("A job is writing to this store")
     assert result.corrected and jaccard(result.mask, OBJECT | MISSED) > 0.97
+    assert len(result.instances) == 2
     expect(page.locator("#viewer .mark")).to_have_text("corrected")
     result = edited(page, missed, lambda: page.mouse.click(*at(page, 30.5, 30.5)))
     assert not result.mask[30, 30] and result.mask[MISSED].all()
@@ -143,7 +145,7 @@ def test_clicks_boxes_and_the_brush_change_a_mask_while_a_job_runs(missed, page,
     page.keyboard.up("Shift")
     for _ in range(5):
         result = edited(page, missed, lambda: press(page, "z"))
-    assert not result.corrected and np.array_equal(result.mask, OBJECT)
+    assert not result.corrected and np.array_equal(result.mask, OBJECT | SPECK)
 
     add_run(missed, {"cat": {"a.png": Photo(MISSED, data=result.read_bytes())}})
     press(page, "a")
