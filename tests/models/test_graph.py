@@ -31,7 +31,7 @@ def test_no_product_can_saturate_without_vnni():
     graph = onnx.load(prepare(SMALL).graph).graph
     constants = {constant.name: constant for constant in graph.initializer}
     products = [node for node in graph.node if node.op_type == "DynamicQuantizeMatMul"]
-    assert len(products) > 70
+    assert len(products) == 12 * 8
     for node in products:
         weight = onnx.numpy_helper.to_array(constants[node.input[1]]).astype(int)
         assert 2 * 255 * np.abs(weight).max() < 2**15

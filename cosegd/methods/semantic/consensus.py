@@ -30,15 +30,15 @@ def consensus(examples: Sequence[Example], settings: Fitting) -> Consensus:
             rate = _outlier_rate(similarity, presence)
             bar = float(np.interp(rate, presence.outlier_rates, presence.bars))
             inliers = similarity > bar
-    usual = np.quantile([peak(each.scene.dot(direction)) for each in examples], presence.quantile)
-    if usual <= 0:
-        return Consensus(matched.commonness(inliers), np.zeros_like(direction), -np.inf)
-    return Consensus(matched.commonness(inliers), (direction / usual).astype(np.float32), bar)
+    prototype = normalised(direction, examples, settings)
+    return Consensus(matched.commonness(inliers), prototype, bar if prototype.any() else -np.inf)
 
 
-def typical(example: Example, score: np.ndarray) -> np.ndarray:
-    """The mean of the tokens that are attended and have the very best scores."""
-    return example.attended(score.clip(1e-3, 1) ** 4)
+def normalised(direction: np.ndarray, examples: Sequence[Example], settings: Fitting) -> np.ndarray:
+    """Scaled so that a usual image's best patches reach 1 along it. It is 0 if they cannot."""
+    found = [peak(each.scene.dot(direction)) for each in examples]
+    usual = np.quantile(found, settings.presence.quantile)
+    return (direction / (usual if usual > 0 else np.inf)).astype(np.float32)
 
 
 def _judged(matched: "_Matched", settings: Presence) -> tuple[np.ndarray, np.ndarray]:
@@ -85,7 +85,7 @@ class _Matched:
     def contrasts(self, trusted: np.ndarray) -> np.ndarray:
         """For each trusted image, the direction of its common patches."""
         common = self.commonness(trusted).items()
-        tokens = [typical(each, scaled(matches) * each.novelty) for each, matches in common]
+        tokens = [each.attended(scaled(matches).clip(1e-3, 1) ** 4) for each, matches in common]
         return tokens - self._means[trusted].mean(axis=0)
 
     def similarity(self, trusted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

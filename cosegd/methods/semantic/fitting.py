@@ -1,15 +1,22 @@
 """Learn a class model from descriptions alone."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 
 import numpy as np
 
 from cosegd.methods.common.smoothing import smooth_along_edges
 from cosegd.methods.semantic.appearance import pixel_seed
 from cosegd.methods.semantic.class_model import ClassModel
-from cosegd.methods.semantic.consensus import consensus, typical
-from cosegd.methods.semantic.patches import restored
-from cosegd.methods.semantic.reference import counter_examples
+from cosegd.methods.semantic.consensus import Consensus, consensus, normalised
+from cosegd.methods.semantic.patches import restored, unit
+from cosegd.methods.semantic.reference import (
+    Reference,
+    as_tokens,
+    is_own_part,
+    shares_its_subject,
+    sorted_out,
+)
 from cosegd.methods.semantic.sample import Example, drawn
 from cosegd.methods.semantic.scene import Scene
 from cosegd.methods.semantic.scores import best_matches, moments, regression, scaled
@@ -22,12 +29,26 @@ def fit(scenes: Iterable[Scene], guidance: Guidance, settings: Fitting) -> Class
     """From what is common here and rare elsewhere, to a head that is trained on its outlines."""
     examples, backgrounds = drawn(scenes, settings)
     agreed = consensus(examples, settings)
-    others = counter_examples(guidance.reference, agreed, settings)
-    coarse = _coarse_direction(_seeds(agreed.commonness, others, settings), others, settings)
+    coarse = _coarse(agreed, sorted_out(guidance.reference, agreed, settings), settings)
     outlines = moments(_outlines(agreed.commonness, coarse, settings.outline), len(coarse))
     head = regression(outlines, settings.head_penalty / len(agreed.commonness))
-    model = ClassModel(coarse, head, agreed.prototype[None], agreed.bar, backgrounds)
-    return steered(model, examples, guidance, settings) if guidance.corrected else model
+    # In a clean class, an unusual view may also show itself by its coarse score.
+    low, high = settings.presence.bars
+    bars = np.array([agreed.bar, high if agreed.bar < (low + high) / 2 else np.inf])
+    coarse = normalised(coarse, examples, settings)
+    model = ClassModel(agreed.prototype, coarse, head, bars, backgrounds)
+    return steered(model, examples, guidance.corrected, settings) if guidance.corrected else model
+
+
+def _coarse(agreed: Consensus, others: Reference, settings: Fitting) -> np.ndarray:
+    """Look-alikes count against the class only where it is a part of what they all show."""
+    examples = list(agreed.commonness)
+    whole = _self_trained(agreed, others.tokens[~others.alike], settings)
+    if shares_its_subject(examples, others, settings):
+        part = _self_trained(agreed, others.tokens, settings)
+        if is_own_part(examples, part, whole, others, settings):
+            return part
+    return whole
 
 
 def _seeds(
@@ -35,7 +56,7 @@ def _seeds(
 ) -> dict[Example, np.ndarray]:
     """How much better each patch is matched within the class than in the reference."""
     seeds = {}
-    for each, matches in commonness.items():
+    for each, matches in islice(commonness.items(), settings.seeded_images):
         if len(others):
             elsewhere = np.sort(best_matches(others, each.scene.tokens).T)
             matches = matches - elsewhere[:, -settings.nearest :].mean(axis=1)
@@ -43,24 +64,31 @@ def _seeds(
     return seeds
 
 
-def _coarse_direction(
-    seeds: Mapping[Example, np.ndarray], others: np.ndarray, settings: Fitting
-) -> np.ndarray:
-    """Self-training: what parts the sure object from sure background and from the reference.
+def _self_trained(agreed: Consensus, reference: np.ndarray, settings: Fitting) -> np.ndarray:
+    """The direction that parts the sure object from sure background and from the reference.
 
     The seeds find the part of the object that varies least. Their mean token finds the rest.
     """
+    others = as_tokens(reference if len(reference) >= settings.nearest else reference[:0])
+    seeds = _seeds(agreed.commonness, others, settings)
     width, (low, high) = others.shape[2], settings.sure
     negatives = others.reshape(-1, width)
     against = moments([(negatives, np.zeros(len(negatives)), 1)], width)
     for _ in range(settings.rounds):
-        shared = np.mean([typical(each, seed) - each.mean for each, seed in seeds.items()], axis=0)
+        shared = np.mean(
+            [_typical(each.scene, seed) - each.mean for each, seed in seeds.items()], axis=0
+        )
         scores = {each: (seed.clip(0, 1) + each.score(shared)) / 2 for each, seed in seeds.items()}
         sure = ((each, s, (s < low) | (s > high)) for each, s in scores.items())
         own = moments(((restored(e.scene.levels[at]), s[at] > high, 1) for e, s, at in sure), width)
         direction = regression(own.plus(against, settings.reference_weight), settings.penalty)[:-1]
         seeds = {each: each.score(direction) for each in seeds}
     return direction
+
+
+def _typical(scene: Scene, seed: np.ndarray) -> np.ndarray:
+    """Sharper weights than these would narrow a dog down to its ears, round by round."""
+    return unit(scene.weighted(np.sqrt(scene.attention) * seed.clip(1e-3, 1) ** 2))
 
 
 def _outlines(

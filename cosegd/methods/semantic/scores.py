@@ -22,7 +22,12 @@ def scaled(scores: np.ndarray) -> np.ndarray:
 
 
 def peak(scores: np.ndarray) -> float:
-    return float(np.sort(scores)[-4:].mean())
+    return float(peaks(scores))
+
+
+def peaks(scores: np.ndarray) -> np.ndarray:
+    """The mean of each row's four best."""
+    return np.sort(scores)[..., -4:].mean(axis=-1)
 
 
 def drawn_evenly(weights: np.ndarray, count: int) -> np.ndarray:

@@ -31,7 +31,7 @@ class Snapping:
     colour_weight: float
     smoothing: float
     feature_spread: float = 0.1
-    reach: float = 3.3  # the patches over which a vote falls by e
+    reach: float = 5  # the patches over which a vote falls by e
 
 
 @dataclass(frozen=True)
@@ -60,22 +60,31 @@ class Presence:
 
 
 @dataclass(frozen=True)
+class LookAlikes:
+    # The similarity, against a usual image's, from which a reference image is one
+    bars: tuple[float, float] = (0.7, 0.5)  # where they are few, and where they are many
+    many: float = 0.15  # of the reference
+    told_apart: float = 0.6  # the chance that the class matches itself better than it does them
+    largest_part: float = 0.42  # of the object that it shares with them
+
+
+@dataclass(frozen=True)
 class Fitting:
     images: int = 100  # of a class, not counting near-copies
+    seeded_images: int = 40  # of those, that the coarse score is learnt from
     bank_images: int = 28  # that every image is matched against
     patches: int = 32  # that are drawn from each bank image and each reference image
-    reference_images: int = 128
+    reference_images: int = 96
     nearest: int = 8  # the reference images whose matches count against a patch
-    look_alike: float = (
-        0.85  # of a usual image's similarity, from which a reference shows the class
-    )
-    reference_weight: float = 0.6  # against the class's own patches
-    sure: tuple[float, float] = (0.2, 0.8)  # the scores that bound sure background and object
-    rounds: int = 2
+    reference_weight: float = 1  # against the class's own patches
+    sure: tuple[float, float] = (0.25, 0.8)  # the scores that bound sure background and object
+    rounds: int = 3
     penalty: float = 3e-4  # of the coarse score's regression
     head_penalty: float = 1e-3  # of the head's, divided by the images that it sees
-    trusted_overlap: float = 0.6  # with the corrections, from which the head is kept whole
-    outline: Snapping = Snapping(cut=0.5, feature_share=0.8, colour_weight=0.16, smoothing=1000)
+    correction_penalty: float = 5e-3  # likewise
+    trusted_overlap: float = 0.5  # with the corrections, from which the head is kept whole
+    outline: Snapping = Snapping(cut=0.5, feature_share=0.8, colour_weight=0.2, smoothing=1000)
+    look_alikes: LookAlikes = LookAlikes()
     copies: Copies = Copies()
     static_background: StaticBackground = StaticBackground()
     presence: Presence = Presence()
@@ -88,18 +97,19 @@ class Tracing:
     background: float = 0.22  # the coarse score below which no path goes
     widest: int = 5  # patches, with the halo
     faint: float = 15  # the RGB distance from the background at which a pixel is half believed
-    toll: float = 0.19  # the evidence that a path must keep up to be worth going on
+    toll: float = 0.16  # the evidence that a path must keep up to be worth going on
     worth: float = 0.5  # what it must gather beyond that, in evidence times patches of length
 
 
 @dataclass(frozen=True)
 class Solving:
-    side: int = 400  # of the refinement, in pixels
-    snapping: Snapping = Snapping(cut=0.43, feature_share=0.3, colour_weight=0.1, smoothing=400)
+    side: int = 352  # of the refinement, in pixels
+    snapping: Snapping = Snapping(cut=0.44, feature_share=0.5, colour_weight=0.1, smoothing=400)
+    sharpening: float = 0.6  # of the head's score, by an unsharp mask
     unary_weight: float = 0.1  # mu
     link_strength: float = 10  # of R, against mu M
     link_spread: float = 0.2
-    graph_share: float = 0.45  # of the solution x, against the pixels' own seed
+    graph_share: float = 0.35  # of the solution x, against the pixels' own seed
     least_peak: float = 0.3  # how far above the cut an image's best pixel always is
     tracing: Tracing | None = Tracing()
 
@@ -116,8 +126,15 @@ PRESETS = {
     "fast": Preset(
         embedding=Embedding(340),
         describing=Describing(side=160, leaves=300),
-        solving=Solving(side=256),
+        fitting=Fitting(images=64, seeded_images=28, reference_images=64),
+        solving=Solving(side=224),
     ),
     "default": Preset(),
-    "best": Preset(BASE, Embedding(1200), Describing(side=320, leaves=900), solving=Solving(500)),
+    "best": Preset(
+        BASE,
+        Embedding(1200),
+        Describing(side=320, leaves=900),
+        Fitting(sure=(0.15, 0.75), reference_weight=0.3),
+        Solving(side=500),
+    ),
 }

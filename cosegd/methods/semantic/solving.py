@@ -11,7 +11,7 @@ from cosegd.image.pieces import without_specks
 from cosegd.methods.common.seeded import Block, solve_seeded
 from cosegd.methods.common.smoothing import enlarged, full_size_mask, smooth_along_edges
 from cosegd.methods.semantic.appearance import pixel_seed
-from cosegd.methods.semantic.class_model import ClassModel, Verdict
+from cosegd.methods.semantic.class_model import ClassModel, Verdict, raised
 from cosegd.methods.semantic.confidence import confidence
 from cosegd.methods.semantic.links import mutual_links
 from cosegd.methods.semantic.scene import Scene, fitted
@@ -46,7 +46,9 @@ def solve(
 def _seeded(member: Member, model: ClassModel, fitting: Fitting, settings: Solving) -> _Image:
     scene, picture = Scene(member.description), member.picture()
     rgb, verdict = fitted(picture, settings.side), model.judge(scene, fitting)
-    seed = pixel_seed(verdict.foreground, scene.mid_features, rgb, settings.snapping)
+    blurred = cv2.GaussianBlur(verdict.foreground, (0, 0), 1.5)
+    foreground = raised(verdict.foreground + settings.sharpening * (verdict.foreground - blurred))
+    seed = pixel_seed(foreground, scene.mid_features, rgb, settings.snapping)
     if not cv2.meanStdDev(rgb)[1].any():
         seed[:] = -1  # one colour shows nothing, though position makes its tokens differ
     return _Image(scene, picture.shape, rgb, seed, verdict)

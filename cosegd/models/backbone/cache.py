@@ -20,7 +20,7 @@ from cosegd.models.weights import (
     pinned_checksum,
 )
 
-GRAPH_VERSION = 2  # raise it with any change to what `graph.build` makes
+GRAPH_VERSION = 3  # raise it with any change to what `graph.build` makes
 
 
 @dataclass(frozen=True)

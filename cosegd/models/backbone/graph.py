@@ -14,7 +14,6 @@ from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 PATCH = 14
 _CONTRIB = "com.microsoft"
-_FLOAT_LAYERS = ("encoder.layer.4.mlp.fc2",)
 
 
 class _Builder:
@@ -35,6 +34,12 @@ class _Builder:
         self.nodes.append(helper.make_node(operator, names, [output], **attributes))
         return output
 
+    def shared(self, name: str, array: np.ndarray) -> str:
+        """A constant that is stored once, however often it is used."""
+        if all(constant.name != name for constant in self.constants):
+            self.constants.append(numpy_helper.from_array(array, name))
+        return name
+
     def layer(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         return self.tensors[f"{name}.weight"], self.tensors[f"{name}.bias"]
 
@@ -48,18 +53,18 @@ class _Builder:
         weight = weight.T
         if gain is not None:
             weight, bias = weight * gain, bias * gain
-        if not self.quantised or name in _FLOAT_LAYERS:
-            return self.add("Add", self.add("MatMul", x, weight), bias)
+        if not self.quantised:
+            return self.add("Add", self.add("MatMul", x, self.shared(name, weight)), bias)
         # Seven bits: without VNNI, x86 adds pairs of products in 16 bits, and eight overflow them.
         step = np.maximum(np.abs(weight).max(axis=0), 1e-12) / 64
-        levels = np.rint(weight / step).astype(np.int8)
+        levels = self.shared(name, np.rint(weight / step).astype(np.int8))
         return self.add("DynamicQuantizeMatMul", x, levels, step, "", bias, domain=_CONTRIB)
 
 
 def build(
     tensors: Mapping[str, np.ndarray], heads: int, epsilon: float, *, quantised: bool
 ) -> ModelProto:
-    graph = _Builder(tensors, epsilon, quantised)
+    graph = _Builder(_balanced(tensors), epsilon, quantised)
     x = _embed(graph)
     depth = sum(name.endswith(".norm1.weight") for name in tensors)
     for index in range(depth):
@@ -74,10 +79,7 @@ def build(
         mixed = graph.add("MultiHeadAttention", q, k, v, num_heads=heads, domain=_CONTRIB)
         gain = tensors[f"{name}.layer_scale1.lambda1"]
         x = graph.add("Add", x, graph.linear(mixed, f"{name}.attention.output.dense", gain))
-        hidden = graph.linear(graph.norm(x, f"{name}.norm2"), f"{name}.mlp.fc1")
-        hidden = graph.add("Gelu", hidden, domain=_CONTRIB)
-        gain = tensors[f"{name}.layer_scale2.lambda1"]
-        x = graph.add("Add", x, graph.linear(hidden, f"{name}.mlp.fc2", gain))
+        x = graph.add("Add", x, _mlp(graph, x, name))
     graph.add("Squeeze", graph.norm(x, "layernorm"), [0], output="tokens")
     _class_attention(graph, q, k, heads)
 
@@ -92,6 +94,39 @@ def build(
         opset_imports=[helper.make_opsetid("", 18), helper.make_opsetid(_CONTRIB, 1)],
         ir_version=9,
     )
+
+
+def _balanced(tensors: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The same network, with the root of each norm's gain moved into the weights that follow it.
+
+    A few channels have gains so large that int8 would keep nothing of the others.
+    """
+    readers = {"query": "norm1", "key": "norm1", "value": "norm1", "fc1": "norm2"}
+    balanced = dict(tensors)
+    for name, tensor in tensors.items():
+        parts = name.split(".")
+        layer, owner = ".".join(parts[:3]), parts[max(0, len(parts) - 2)]
+        if owner in readers.values():
+            balanced[name] = tensor / np.sqrt(np.abs(tensors[f"{layer}.{owner}.weight"]).clip(1e-3))
+        elif owner in readers and parts[-1] == "weight":
+            gain = tensors[f"{layer}.{readers[owner]}.weight"]
+            balanced[name] = tensor * np.sqrt(np.abs(gain).clip(1e-3))
+    return balanced
+
+
+def _mlp(graph: _Builder, x: str, name: str) -> str:
+    """The class token and the registers go through it apart from the patches.
+
+    Their activations are up to 30 times as large, and an int8 scale serves all tokens of a product.
+    """
+    registers = graph.tensors.get("embeddings.register_tokens")
+    leading = 1 + (0 if registers is None else registers.shape[1])
+    gain, parts = graph.tensors[f"{name}.layer_scale2.lambda1"], []
+    for start, stop in ((0, leading), (leading, np.iinfo(np.int64).max)):
+        normed = graph.norm(graph.add("Slice", x, [start], [stop], [1]), f"{name}.norm2")
+        hidden = graph.add("Gelu", graph.linear(normed, f"{name}.mlp.fc1"), domain=_CONTRIB)
+        parts.append(graph.linear(hidden, f"{name}.mlp.fc2", gain))
+    return graph.add("Concat", *parts, axis=1)
 
 
 def _embed(graph: _Builder) -> str:
