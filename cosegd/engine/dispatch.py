@@ -58,6 +58,11 @@ class _Active:
     in_flight: int = 0
     error: Exception | None = None
 
+    @property
+    def feeds_the_cores(self) -> bool:
+        """Its next task is a GPU's, and gives the cores work. That goes before older plans' too."""
+        return bool(self.held and self.held.resource and self.held.then)
+
 
 class _Unfetched(Exception):
     """A task finished, and its reply does not arrive."""
@@ -160,7 +165,7 @@ class Dispatcher:
 
     def _fill(self, waiting: Iterator[Plan]) -> bool:
         """Older plans go first, so that results appear early and few classes are in memory."""
-        for active in list(self._active):
+        for active in sorted(self._active, key=lambda each: not each.feeds_the_cores):
             self._feed(active)
         while len(self._active) < self._room[None] and self._needs_another_plan():
             if (plan := next(waiting, None)) is None:

@@ -3,6 +3,7 @@
 import ctypes
 import json
 import os
+import signal
 import sys
 from functools import cache
 from typing import NamedTuple
@@ -70,5 +71,6 @@ def on_this_machine() -> Found:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # the driver reports Ctrl-C
     with private_stdout() as channel:
         channel.write(json.dumps(in_this_process()).encode())

@@ -68,7 +68,8 @@ function fill(id, ...children) {
 
 function showFigures(job) {
   const last = job.stages.at(-1);
-  const paced = job.stages.findLast((stage) => stage.rate !== null) ?? last;
+  const going = job.stages.filter((stage) => stage.rate !== null && stage.through < stage.of);
+  const paced = going.sort((a, b) => a.rate - b.rate)[0] ?? last;
   const { finished, active, failed, all } = job.classes;
   const known = job.state === "running" && job.seconds_left !== null;
   fill("done", whole(last.through));
@@ -85,7 +86,7 @@ function showFigures(job) {
     stage.name,
     coloured(bar(stage.of ? stage.through / stage.of : 0), job, stage.name),
     `${whole(stage.through)} / ${whole(stage.of)}`,
-    quiet(stage.rate === null ? "" : `${rate(stage.rate)} /s`),
+    quiet(stage.rate === null || stage.through === stage.of ? "" : `${rate(stage.rate)} /s`),
   )));
 }
 
