@@ -103,7 +103,7 @@ async function openClass(id, chosen) {
   $("class").value = id;
   document.title = `${labelOf(id)} · ${store.name} · cosegd`;
   history.replaceState(null, "", `/${location.search}#${id}`);
-  await arrange(images.changes ? "Changed" : images.all.every(isChecked) ? "All" : "To check");
+  await arrange(images.all.some(FILTERS.Changed) ? "Changed" : images.all.every(isChecked) ? "All" : "To check");
 }
 
 function edit(index) {
@@ -166,7 +166,7 @@ async function awaitJob(job) {
   }
   await openClass(job.class, "Changed");
   const changed = `${counted(grid.items.length, "mask")} changed. The dashed line is the earlier mask`;
-  say([grid.items.length ? changed : "No other mask changed much", ...notes].join(". "));
+  say([filter === "Changed" ? changed : "No other mask changed much", ...notes].join(". "));
 }
 
 function stepClass(by) {
