@@ -33,13 +33,5 @@ def outline_tiles(values: np.ndarray, side: int, reach: int, margin: int) -> Ite
             )
 
 
-def nearest_label(labels: np.ndarray) -> np.ndarray:
-    """Each 0 becomes the label that is nearest to it. There must be one."""
-    _, nearest = cv2.distanceTransformWithLabels(
-        (labels == 0).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
-    )
-    return labels[labels > 0][np.asarray(nearest) - 1]
-
-
 def _around(start: int, side: int, margin: int = 0) -> slice:
     return slice(max(0, start - margin), start + side + margin)

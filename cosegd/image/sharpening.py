@@ -13,7 +13,8 @@ from itertools import combinations_with_replacement
 import cv2
 import numpy as np
 
-from cosegd.image.band import nearest_label, outline_tiles
+from cosegd.image.band import outline_tiles
+from cosegd.image.labels import drop_specks, label_areas, nearest_label
 
 _TILE = 128
 
@@ -50,11 +51,11 @@ def sharpened_labels(
     mask = _sharp_mask(labels, rgb, settings)
     largest_speck = (settings.speck * max(labels.shape)) ** 2
     for value in (0, 1):
-        _drop_specks(mask, value, largest_speck)
+        drop_specks(mask, value, largest_speck)
     sharp = labels * mask
     reach = round(4 * settings.first_radius * max(labels.shape))
     _label_new_pixels(sharp, mask, labels, reach)
-    for lost in np.flatnonzero((_areas(labels) > 0) & (_areas(sharp) == 0)):
+    for lost in np.flatnonzero((label_areas(labels) > 0) & (label_areas(sharp) == 0)):
         sharp[labels == lost] = lost
     return sharp
 
@@ -113,31 +114,11 @@ def _dot(a: Sequence[np.ndarray], b: Sequence[np.ndarray]) -> np.ndarray:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-def _drop_specks(mask: np.ndarray, value: int, largest: float) -> None:
-    """Turn small pieces of `value` into the other value, in place."""
-    x, y, width, height = cv2.boundingRect(mask)
-    if not width:
-        return
-    margin = 1 + int(largest**0.5)  # so that the background at a corner is no pinhole
-    part = mask[max(0, y - margin) : y + height + margin, max(0, x - margin) : x + width + margin]
-    _, pieces, stats, _ = cv2.connectedComponentsWithStats(
-        (part == value).view(np.uint8), connectivity=8 if value else 4
-    )
-    for number in 1 + np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] <= largest):
-        x, y, width, height, _ = stats[number]
-        box = np.s_[y : y + height, x : x + width]
-        part[box][pieces[box] == number] = 1 - value
-
-
 def _label_new_pixels(sharp: np.ndarray, mask: np.ndarray, old: np.ndarray, reach: int) -> None:
     for tile in outline_tiles(old, 4 * _TILE, reach, reach):
         near, new = old[tile.wide], mask[tile.own] > sharp[tile.own]
-        numbers = np.flatnonzero(_areas(near)[1:]) + 1
+        numbers = np.flatnonzero(label_areas(near)[1:]) + 1
         if len(numbers) == 1:
             sharp[tile.own][new] = numbers[0]
         elif len(numbers) and new.any():
             sharp[tile.own][new] = nearest_label(near)[tile.inner][new]
-
-
-def _areas(labels: np.ndarray) -> np.ndarray:
-    return cv2.calcHist([labels], [0], None, [256], [0, 256]).ravel()

@@ -1,14 +1,13 @@
 """Which of SAM's masks make up the object."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from cosegd.models.sam import Answers
 
 
-@dataclass(frozen=True)
-class Candidates:
+class Candidates(NamedTuple):
     """SAM's masks for one image, on the grid of its answers."""
 
     logits: np.ndarray  # (masks, cells, cells)

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from cosegd.image.band import Window
 from cosegd.image.pieces import numbered_pieces
 from cosegd.models.sam import CELL, Box, Point, Prompt
-
-Window = tuple[slice, slice]
 
 
 @dataclass(frozen=True)
@@ -20,7 +19,7 @@ class Prompting:
     least_crop: float = 0.35  # against the image's long side: SAM needs some context
     most_stretch: float = 1.5  # a crop is widened until its sides differ no more than this
     boxes: int = 4  # one for each of the largest pieces
-    points: int = 10
+    points: int = 12
     deep: float = 0.07  # a point this far inside, against the crop's side, is deep enough
 
 

@@ -63,6 +63,36 @@ def test_a_rough_mask_gets_the_objects_outline_and_is_one_instance(refiner, memb
     assert len(after.scores) == 1
 
 
+def test_objects_that_touch_are_an_instance_each(refiner, member_of):
+    scene, true = composed._background(1, np.random.default_rng(0)), []
+    for left in (40, 190):
+        thing = composed._cut_out("cup").resize((170, 170))
+        scene.paste(thing, (left, 60), thing)
+        true.append(np.zeros((300, 400), bool))
+        true[-1][60:230, left : left + 170] = np.asarray(thing)[..., 3] > 127
+    (after,) = refiner.refine([member_of(np.array(scene))], [rough(true[0] | true[1])], {})
+    assert_instances_are_the_mask(after)
+    found = [after.maps["instances"] == number for number in (1, 2)]
+    assert len(after.scores) == 2 and all(max(jaccard(f, t) for f in found) > 0.8 for t in true)
+
+
+def test_a_flock_keeps_more_members_than_there_are_prompts(refiner, member_of):
+    rgb, true = np.full((300, 400, 3), 60, np.uint8), np.zeros((300, 400), np.uint8)
+    for row, column in np.ndindex(5, 6):
+        cv2.circle(true, (50 + 60 * column, 35 + 57 * row), 18, 1, -1)
+    rgb[true > 0] = 230, 200, 40
+    (after,) = refiner.refine([member_of(rgb)], [Outcome({"mask": true > 0}, 0.8)], {})
+    assert jaccard(after.maps["mask"], true > 0) > 0.85 and len(after.scores) == 30
+
+
+def test_a_mask_that_is_no_object_loses_confidence(refiner, member_of, flower):
+    stripe = np.zeros_like(flower.mask)
+    stripe[140:170] = True
+    outcomes = [rough(flower.mask), rough(stripe)]
+    right, wrong = refiner.refine([member_of(flower.rgb)] * 2, outcomes, {})
+    assert wrong.confidence < 0.7 and right.confidence > 0.8
+
+
 def test_a_mask_comes_back_at_the_size_of_an_image_that_was_reduced(refiner, member_of, flower):
     enlarge = partial(np.kron, b=np.ones((7, 7), bool))
     before = Outcome({"mask": enlarge(rough(flower.mask).maps["mask"])}, 0.8)
