@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from cosegd.image.labels import nearest_label
@@ -21,6 +22,7 @@ class Separating:
     holds: float = 0.7  # an answer with this share of a fragment holds it
     # Two fragments are joined where the weighted sum of three signs is above `joining`.
     affinity_weight: float = 14
+    prior_votes: float = 0.5  # against affinity, so that one poor answer shows none
     whole_weight: float = 3.5
     token_weight: float = 9
     joining: float = 3
@@ -104,7 +106,8 @@ def _joined(
     - affinity: points whose answers hold one fragment also give the other;
     - a whole: some good answer holds both;
     - tokens: their closest patches are more alike than their means. Parts of one object differ
-      but run into each other, while two objects of one class are alike all over.
+      but run into each other, while two objects of one class are alike all over. Between
+      fragments that do not touch, this sign can only count against joining.
     """
     used, cells = np.unique(patches.of_cells, return_inverse=True)
     tokens = patches.tokens[used]
@@ -114,14 +117,17 @@ def _joined(
     nearest = np.array([(tokens[own] @ tokens.T).max(axis=0) for own in owned])
     closest = np.array([nearest[:, own].max(axis=1) for own in owned])
     areas, sums = counts.sum(axis=1), counts @ tokens
+    planes = fragments.reshape(-1, *patches.of_cells.shape)
+    touch = np.array([cv2.dilate(plane, np.ones((3, 3))).ravel() for plane in planes]) @ fragments.T
     groups = np.eye(len(fragments), dtype=np.float32)
     while len(groups) > 1:
         inside, means = groups @ held / (groups @ areas)[:, None], unit(groups @ sums)
         both, either = np.minimum(inside, inside[:, None]), np.maximum(inside, inside[:, None])
+        running_on = np.minimum(closest - means @ means.T, groups @ touch @ groups.T)
         evidence = (
-            settings.affinity_weight * (both @ votes) / (either @ votes + 1e-6)
+            settings.affinity_weight * (both @ votes) / (either @ votes + settings.prior_votes)
             + settings.whole_weight * ((both > settings.holds) * quality).max(axis=2)
-            + settings.token_weight * (closest - means @ means.T)
+            + settings.token_weight * running_on
         )
         np.fill_diagonal(evidence, -np.inf)
         a, b = np.unravel_index(evidence.argmax(), evidence.shape)

@@ -98,7 +98,8 @@ def _score(ours: np.ndarray, asked: Asked, settings: Combining) -> np.ndarray:
     areas = np.bincount(pieces.ravel())
     stays = areas >= settings.least_piece * areas[1]
     stays[0] = stays[pieces[score > 0]] = False
-    score = np.where(stays[pieces], own, score)
+    near = cv2.dilate(stays[pieces].view(np.uint8), np.ones((3, 3))) > 0
+    score = np.where(near, np.maximum(score, own), score)
     mask = without_specks(score > 0).view(np.uint8)
     drop_specks(mask, 0, settings.pinhole * mask.sum())
     return np.where((score > 0) == mask, score, 2 * mask - np.float32(1))
