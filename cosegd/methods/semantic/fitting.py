@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
+import cv2
 import numpy as np
 
 from cosegd.methods.common.smoothing import smooth_along_edges
@@ -19,7 +20,7 @@ from cosegd.methods.semantic.reference import (
 )
 from cosegd.methods.semantic.sample import Example, drawn
 from cosegd.methods.semantic.scene import Scene
-from cosegd.methods.semantic.scores import best_matches, moments, regression, scaled
+from cosegd.methods.semantic.scores import Moments, best_matches, moments, regression, scaled
 from cosegd.methods.semantic.settings import Fitting, Snapping
 from cosegd.methods.semantic.steering import steered
 from cosegd.methods.stages import Guidance
@@ -29,12 +30,14 @@ def fit(scenes: Iterable[Scene], guidance: Guidance, settings: Fitting) -> Class
     """From what is common here and rare elsewhere, to a head that is trained on its outlines."""
     examples, backgrounds = drawn(scenes, settings)
     agreed = consensus(examples, settings)
-    coarse = _coarse(agreed, sorted_out(guidance.reference, agreed, settings), settings)
+    others = sorted_out(guidance.reference, agreed, settings)
+    coarse = _coarse(agreed, others, settings)
     outlines = moments(_outlines(agreed.commonness, coarse, settings.outline), len(coarse))
     head = regression(outlines, settings.head_penalty / len(agreed.commonness))
-    # In a clean class, an unusual view may also show itself by its coarse score.
-    low, high = settings.presence.bars
-    bars = np.array([agreed.bar, high if agreed.bar < (low + high) / 2 else np.inf])
+    # Having learnt what else there is, the coarse score can vouch for an unusual view.
+    bars = np.array(
+        [agreed.bar, agreed.bar if np.sum(~others.alike) >= settings.nearest else np.inf]
+    )
     coarse = normalised(coarse, examples, settings)
     model = ClassModel(agreed.prototype, coarse, head, bars, backgrounds)
     return steered(model, examples, guidance.corrected, settings) if guidance.corrected else model
@@ -67,23 +70,29 @@ def _seeds(
 def _self_trained(agreed: Consensus, reference: np.ndarray, settings: Fitting) -> np.ndarray:
     """The direction that parts the sure object from sure background and from the reference.
 
-    The seeds find the part of the object that varies least. Their mean token finds the rest.
+    The seeds find the part of the object that varies least. Their mean token finds the rest, once
+    it is whitened by the reference, which mutes what it shares with things in general.
     """
     others = as_tokens(reference if len(reference) >= settings.nearest else reference[:0])
-    seeds = _seeds(agreed.commonness, others, settings)
-    width, (low, high) = others.shape[2], settings.sure
+    seeds, width = _seeds(agreed.commonness, others, settings), others.shape[2]
     negatives = others.reshape(-1, width)
     against = moments([(negatives, np.zeros(len(negatives)), 1)], width)
     for _ in range(settings.rounds):
-        shared = np.mean(
-            [_typical(each.scene, seed) - each.mean for each, seed in seeds.items()], axis=0
-        )
+        shared = np.mean([_typical(e.scene, seed) - e.mean for e, seed in seeds.items()], axis=0)
+        shared = regression(Moments(against.squares, np.append(shared, 0)), settings.whitening)[:-1]
         scores = {each: (seed.clip(0, 1) + each.score(shared)) / 2 for each, seed in seeds.items()}
-        sure = ((each, s, (s < low) | (s > high)) for each, s in scores.items())
-        own = moments(((restored(e.scene.levels[at]), s[at] > high, 1) for e, s, at in sure), width)
+        own = moments((_sure(each.scene, s, settings) for each, s in scores.items()), width)
         direction = regression(own.plus(against, settings.reference_weight), settings.penalty)[:-1]
         seeds = {each: each.score(direction) for each in seeds}
     return direction
+
+
+def _sure(scene: Scene, score: np.ndarray, settings: Fitting) -> tuple[np.ndarray, np.ndarray, int]:
+    """The tokens that are surely object or surely not. One beside the object may be part of it."""
+    low, high = settings.sure
+    nearby = cv2.dilate(score.reshape(scene.grid), np.ones((3, 3), np.uint8)).ravel()
+    at = (score > high) | ((score < low) & (nearby < (low + high) / 2))
+    return restored(scene.levels[at]), score[at] > high, 1
 
 
 def _typical(scene: Scene, seed: np.ndarray) -> np.ndarray:

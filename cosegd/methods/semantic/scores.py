@@ -8,7 +8,7 @@ import numpy as np
 
 def scaled(scores: np.ndarray) -> np.ndarray:
     """0 at the mean of the lower of two clusters, and 1 near the top, even for a tiny object."""
-    if np.ptp(scores) < 1e-5:
+    if np.ptp(scores) <= 1e-5 * np.abs(scores).max():
         return np.zeros_like(scores)
     ordered = np.sort(scores)
     sums = np.cumsum(ordered, dtype=float)

@@ -79,6 +79,7 @@ class Fitting:
     reference_weight: float = 1  # against the class's own patches
     sure: tuple[float, float] = (0.25, 0.8)  # the scores that bound sure background and object
     rounds: int = 3
+    whitening: float = 2e-3  # the ridge on the reference's covariance
     penalty: float = 3e-4  # of the coarse score's regression
     head_penalty: float = 1e-3  # of the head's, divided by the images that it sees
     correction_penalty: float = 5e-3  # likewise
