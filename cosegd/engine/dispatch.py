@@ -221,13 +221,14 @@ class Dispatcher:
         active, task = self._flying.pop(future)
         active.in_flight -= 1
         self._load[task.resource] -= 1
+        cancelled = future.cancelled()  # releasing it cancels it too
         future.release()
         try:
             if isinstance(reply, Reply):
                 task.record(result := reply.opened(task.stage))
                 if task.then and not active.error:
                     active.following.extend(task.then(result))
-            elif future.cancelled() or self.workers.client.status != "running":
+            elif cancelled or self.workers.client.status != "running":
                 raise CosegdError("the connection to the scheduler was lost")
             elif isinstance(reply, KilledWorker) and task.lost_workers < _MOST_LOST_WORKERS:
                 # The task may be innocent. Isolation tells, without costing another worker.

@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+from distributed import Future
 from PIL import Image
 
 import cosegd
@@ -47,8 +48,14 @@ def recorded_devices(store):
 
 
 def test_each_gpu_has_a_worker_for_networks_alone_which_is_replaced_when_killed(
-    with_gpus, run_scripted, photos, script, tmp_path, capsys
+    with_gpus, run_scripted, photos, script, tmp_path, capsys, monkeypatch
 ):
+    def release_at_once(future, release=Future.release):
+        """Dask cancels a released future from its own thread, which may well come first."""
+        release(future)
+        future._state.cancel()
+
+    monkeypatch.setattr(Future, "release", release_at_once)
     with_gpus("3", "GPU-5e1f")
     script.plan("embed", 25, "kill", once=True)
     options = {"client": None, "workers": 1, "progress": True}
