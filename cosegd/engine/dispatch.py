@@ -228,13 +228,13 @@ class Dispatcher:
                 task.record(result := reply.opened(task.stage))
                 if task.then and not active.error:
                     active.following.extend(task.then(result))
-            elif cancelled or self.workers.client.status != "running":
+            elif self.workers.client.status != "running":
                 raise CosegdError("the connection to the scheduler was lost")
             elif isinstance(reply, KilledWorker) and task.lost_workers < _MOST_LOST_WORKERS:
                 # The task may be innocent. Isolation tells, without costing another worker.
                 task.lost_workers += 1
                 self._submit(active, task)
-            elif isinstance(reply, _Unfetched) and task.unfetched < _MOST_UNFETCHED:
+            elif (cancelled or isinstance(reply, _Unfetched)) and task.unfetched < _MOST_UNFETCHED:
                 task.unfetched += 1
                 self._submit(active, task)
             else:

@@ -225,8 +225,9 @@ def test_pruning_keeps_every_result(run_scripted, photos, store, fresh, as_it_go
 def test_names_of_any_bytes_survive(run_scripted, store, tmp_path):
     label, path = os.fsdecode(b"caf\xe9 '\"%"), os.fsdecode(b"deep/\xff\n\xe7\x8c\xab?.PNG")
     write_image(tmp_path / "odd" / label / path, 1)
+    write_image(tmp_path / "odd" / label / "plain.png", 2)
     run_scripted(tmp_path / "odd", store / "a #?%20 [b]")
-    assert list(contents(store / "a #?%20 [b]")) == [(label, path)]
+    assert list(contents(store / "a #?%20 [b]")) == [(label, path), (label, "plain.png")]
 
 
 def test_a_store_inside_its_source_is_not_input(run_scripted, photos):
