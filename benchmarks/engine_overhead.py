@@ -27,7 +27,7 @@ def _cosegment(folders: list[Path]) -> None:
     from cosegd.methods import registry
     from cosegd.methods.common.grouping import balanced_groups
     from cosegd.methods.options import Options
-    from cosegd.methods.recipe import Guidance, Member
+    from cosegd.methods.stages import Guidance, Member
 
     cv2.setNumThreads(0)
     recipe = registry.build("semantic", Options())

@@ -88,7 +88,8 @@ def command(
         raise UsageError("give either --out or --store")
     if pictures and not out:
         raise UsageError("--pictures needs --out: of a store, export the format overlay")
-    from cosegd.engine.job import raise_if_failed, run_job
+    from cosegd.engine.job import run_job
+    from cosegd.engine.summary import raise_if_failed
     from cosegd.methods.kim2010 import segmenter
 
     options = {name: rest.pop(name) for name in ("descriptors", "weights", "solver", "layers")}

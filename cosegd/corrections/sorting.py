@@ -12,7 +12,7 @@ import numpy as np
 
 from cosegd.corrections.given import Given
 from cosegd.corrections.history import History, drawn_masks, our_masks
-from cosegd.corrections.telling import Known, Likeness, has_holes, likeness
+from cosegd.corrections.telling import Known, Similarity, has_holes, similarity
 from cosegd.export.listing import mask_digest
 from cosegd.store.corrections import Decision, drawn
 from cosegd.store.index import Index
@@ -68,13 +68,13 @@ def _finding(index: Index, given: Given, history: History, values: np.ndarray) -
     if not (inside.any() or given.polygons):
         return Finding.OURS if as_written else _of_an_empty_mask(given, history)
 
-    def compared(known: Known) -> Likeness:
-        return likeness(values, known, polygons=polygons)
+    def compared(known: Known) -> Similarity:
+        return similarity(values, known, polygons=polygons)
 
     def is_written(known: Known) -> bool:
         return bool(receipt and receipt.digest in map(mask_digest, known.forms()))
 
-    if result.corrected and compared(Known(result.mask, result.instance_map)) is Likeness.SAME:
+    if result.corrected and compared(Known(result.mask, result.instance_map)) is Similarity.SAME:
         return Finding.HELD
     # A file that an export's list describes has been through no tool that explains a change.
     in_place = bool(receipt) and not given.coco
@@ -82,13 +82,13 @@ def _finding(index: Index, given: Given, history: History, values: np.ndarray) -
     for known in our_masks(index, history, inside.shape):
         found, written = compared(known), is_written(known)
         despeckled = in_place and written and not as_written and (inside ^ known.mask).any()
-        if found is Likeness.SAME and not despeckled:
+        if found is Similarity.SAME and not despeckled:
             return Finding.OURS
         seen.add(found)
         has_written |= written
     for known in drawn_masks(index, history, inside.shape):
         has_written |= (written := is_written(known))
-        if compared(known) is Likeness.SAME:
+        if compared(known) is Similarity.SAME:
             if written:
                 return Finding.HELD
             return Finding.OUTDATED if result.corrected or result.rejected else Finding.EDITED
@@ -99,8 +99,8 @@ def _finding(index: Index, given: Given, history: History, values: np.ndarray) -
             return Finding.PRUNED
     if history.pruned and not receipt:
         return Finding.PRUNED
-    for each in (Likeness.MERGED, Likeness.FILLED, Likeness.SLIGHT):
-        if each in seen and not in_place and (each is Likeness.MERGED or polygons or not receipt):
+    for each in (Similarity.MERGED, Similarity.FILLED, Similarity.SLIGHT):
+        if each in seen and not in_place and (each is Similarity.MERGED or polygons or not receipt):
             return Finding[each.name]
     return Finding.EDITED
 

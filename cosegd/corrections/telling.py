@@ -15,7 +15,7 @@ _ROUNDING = 2  # pixels by which an outline may move on its way through polygons
 _SLIGHT = 0.97  # Jaccard
 
 
-class Likeness(Enum):
+class Similarity(Enum):
     SAME = auto()
     FILLED = auto()  # the same but for holes, which some tools cannot draw
     MERGED = auto()  # the same pixels, with all instances as one
@@ -35,7 +35,7 @@ class Known(NamedTuple):
             yield self.instances > 0
 
 
-def likeness(given: np.ndarray, known: Known, *, polygons: bool) -> Likeness:
+def similarity(given: np.ndarray, known: Known, *, polygons: bool) -> Similarity:
     """`given` is boolean, or numbers its instances."""
     inside, reach = given > 0, _ROUNDING if polygons else 0
     for form in known.forms():
@@ -44,11 +44,11 @@ def likeness(given: np.ndarray, known: Known, *, polygons: bool) -> Likeness:
     if polygons:
         for form in known.forms():
             if _same_pixels(inside, form | (filled(form) & inside), reach):
-                return Likeness.FILLED
+                return Similarity.FILLED
     elif any(_same_pixels(inside, form, _ROUNDING) for form in known.forms()):
-        return Likeness.SAME if _is_filled_polygons(inside, known) else Likeness.SLIGHT
+        return Similarity.SAME if _is_filled_polygons(inside, known) else Similarity.SLIGHT
     both, either = np.count_nonzero(inside & known.mask), np.count_nonzero(inside | known.mask)
-    return Likeness.SLIGHT if both >= _SLIGHT * either else Likeness.OTHER
+    return Similarity.SLIGHT if both >= _SLIGHT * either else Similarity.OTHER
 
 
 def _is_filled_polygons(inside: np.ndarray, known: Known) -> bool:
@@ -88,10 +88,10 @@ def _same_pixels(given: np.ndarray, known: np.ndarray, reach: int) -> bool:
     return bool(2 * np.count_nonzero(differing) <= np.count_nonzero(band))
 
 
-def _of_instances(given: np.ndarray, known: np.ndarray, reach: int) -> Likeness:
+def _of_instances(given: np.ndarray, known: np.ndarray, reach: int) -> Similarity:
     """Numbers may change, and a tool may make an instance of each piece."""
     if given.dtype == bool:
-        return Likeness.SAME
+        return Similarity.SAME
     sure = known > 0
     if reach:
         square = np.ones((2 * reach + 1,) * 2, np.uint8)
@@ -99,8 +99,8 @@ def _of_instances(given: np.ndarray, known: np.ndarray, reach: int) -> Likeness:
     sure &= given > 0
     theirs = given[sure].astype(np.int64)
     if _same_parts(theirs, known[sure]) or _same_parts(theirs, connected(known)[sure]):
-        return Likeness.SAME
-    return Likeness.MERGED if theirs.min() == theirs.max() else Likeness.OTHER
+        return Similarity.SAME
+    return Similarity.MERGED if theirs.min() == theirs.max() else Similarity.OTHER
 
 
 def _same_parts(first: np.ndarray, second: np.ndarray) -> bool:

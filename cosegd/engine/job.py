@@ -23,7 +23,6 @@ from cosegd.engine.request import Request
 from cosegd.engine.schedule import Schedule
 from cosegd.engine.statistics import Statistics
 from cosegd.engine.summary import Summary
-from cosegd.engine.summary import raise_if_failed as raise_if_failed
 from cosegd.engine.task_wrapper import TaskBug
 from cosegd.engine.workers import Workers
 from cosegd.errors import CosegdError, IncompleteClass, UsageError

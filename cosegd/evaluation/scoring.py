@@ -20,8 +20,9 @@ from cosegd.evaluation.truth.of_class import ClassTruth, Matches, by_class, lege
 from cosegd.evaluation.truth.segmentations import read_segmentations
 from cosegd.evaluation.truth.vocabularies import listed
 from cosegd.export.sources import source_folders
+from cosegd.results.paging import refusals
 from cosegd.results.result import Result
-from cosegd.results.selection import Selection, refusals
+from cosegd.results.selection import Selection
 from cosegd.results.view import resolve
 from cosegd.text import counted
 

@@ -17,8 +17,9 @@ from cosegd.export.names import folder_names, merged_paths, stems
 from cosegd.export.parallel import Workers
 from cosegd.export.samples import Sample
 from cosegd.export.sources import check_outside, not_into, source_folders
+from cosegd.results.paging import paged, pages
 from cosegd.results.result import Result
-from cosegd.results.selection import PATHS, Selection, paged, pages
+from cosegd.results.selection import PATHS, Selection
 from cosegd.results.status import pending
 from cosegd.results.view import resolve
 from cosegd.text import counted

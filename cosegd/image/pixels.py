@@ -11,7 +11,7 @@ from PIL import Image, ImageCms
 from cosegd.image.depth import SAMPLE_SIZE, alpha_scale, scale_of
 from cosegd.image.picture import Picture
 
-BACKDROP = (128, 128, 128)  # behind transparent pixels; both black and white objects show on it
+BEHIND = (128, 128, 128)  # behind transparent pixels; both black and white objects show on it
 _BAND_PIXELS = 1 << 21
 
 # By EXIF orientation: Pillow's operation, and whether it reverses the upright columns and rows.
@@ -100,9 +100,9 @@ def _upright(
             if not shown.all():
                 opaque = np.ones((height, width), bool) if opaque is None else opaque
                 opaque[top:bottom] = shown
-            backdrop = Image.new("RGB", band.size, BACKDROP)
-            backdrop.paste(band, mask=band)
-            band = backdrop
+            behind = Image.new("RGB", band.size, BEHIND)
+            behind.paste(band, mask=band)
+            band = behind
         rgb.paste(band.reduce(factor) if factor > 1 else band, (0, top // factor))
     return rgb, opaque
 

@@ -23,7 +23,6 @@ from cosegd.methods.stages import (
     Outcome,
     Stage,
 )
-from cosegd.methods.stages import Corrected as Corrected
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -22,8 +22,9 @@ from cosegd.errors import UsageError
 from cosegd.export.job import exporting
 from cosegd.export.parallel import spread
 from cosegd.report.gallery import Figures, card, figures, sample
+from cosegd.results.paging import refusals
 from cosegd.results.result import Result
-from cosegd.results.selection import Selection, refusals
+from cosegd.results.selection import Selection
 from cosegd.results.status import status
 from cosegd.store.schema import runs
 from cosegd.text import counted, printable

@@ -8,8 +8,7 @@ import numpy as np
 from sqlalchemy import Row, bindparam, select
 
 from cosegd.errors import CosegdError, ImageError, SourceError, UsageError
-from cosegd.results.instances import Box as Box
-from cosegd.results.instances import Instance, instances_in
+from cosegd.results.instances import Box, Instance, instances_in
 from cosegd.results.view import Snapshot, View
 from cosegd.store.index import Index
 from cosegd.store.maps import decode_map

@@ -16,10 +16,7 @@ from sqlalchemy import JSON, ColumnElement, LargeBinary, Row, bindparam, case, c
 from cosegd.errors import UsageError
 from cosegd.results import columns, paging
 from cosegd.results.filters import Filters, checked, conditions
-from cosegd.results.paging import Page, Query, bound, check_still_there
-from cosegd.results.paging import paged as paged
-from cosegd.results.paging import pages as pages
-from cosegd.results.paging import refusals as refusals
+from cosegd.results.paging import Page, Query, bound, check_still_there, paged, pages
 from cosegd.results.result import Result
 from cosegd.results.view import Snapshot, View, meant
 from cosegd.store.index import Index

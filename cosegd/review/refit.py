@@ -71,8 +71,9 @@ class Refit:
 
 def refit(index: Index, class_id: int, workers: int | None = None) -> list[str]:
     """Returns the job's notes."""
-    from cosegd.engine.job import raise_if_failed, run_job
+    from cosegd.engine.job import run_job
     from cosegd.engine.request import Request
+    from cosegd.engine.summary import raise_if_failed
     from cosegd.methods import registry
     from cosegd.methods.options import Options
 

@@ -12,7 +12,7 @@ from PIL import Image
 from scipy import ndimage
 
 import cosegd
-from cosegd.corrections.telling import Known, Likeness, likeness
+from cosegd.corrections.telling import Known, Similarity, similarity
 from cosegd.errors import UsageError
 from cosegd.image import coco_masks
 from cosegd.image.pieces import numbered_pieces
@@ -360,6 +360,6 @@ def test_rounded_polygons_are_ours_and_a_small_patch_is_not(seed, rounding):
     mask = blob(seed)
     rings = [rounding(ring).ravel().tolist() for ring in coco_masks.polygons(mask)]
     back, known = coco_masks.decode(rings, *SHAPE), Known(mask, numbered_pieces(mask))
-    assert likeness(back, known, polygons=True) is Likeness.SAME
+    assert similarity(back, known, polygons=True) is Similarity.SAME
     back[65:68, 55:58] = False
-    assert likeness(back, known, polygons=True) is not Likeness.SAME
+    assert similarity(back, known, polygons=True) is not Similarity.SAME

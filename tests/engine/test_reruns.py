@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import cosegd
-from cosegd.engine.job import raise_if_failed
+from cosegd.engine.summary import raise_if_failed
 from cosegd.errors import CosegdError
 from cosegd.store import upkeep
 from tests.engine.driving import contents

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cosegd
-from cosegd.engine.job import raise_if_failed
+from cosegd.engine.summary import raise_if_failed
 from cosegd.errors import CosegdError, ImageError, IncompleteClass, SourceError, UsageError
 from cosegd.sources import members
 from cosegd.sources.opening import open_source
