@@ -97,8 +97,11 @@ def main() -> None:
             seconds += time.process_time() - start
             for rows, outcome in ((before, unrefined(ours)), (after, theirs)):
                 rows.append(scored(outcome, arguments.set, label, Path(result.path).stem))
+    # The recipe's confidence has to be judged on the same, refined masks.
+    own = [row | {"confidence": old["confidence"]} for old, row in zip(before, after, strict=True)]
+    final = summary(after) | {"recipe_confidence_spearman": summary(own)["confidence_spearman"]}
     cost = {"images": len(after), "yardsticks": round(seconds / len(after) / yardstick(), 2)}
-    print(json.dumps({**cost, "before": summary(before), "after": summary(after)}))
+    print(json.dumps({**cost, "before": summary(before), "after": final}))
 
 
 if __name__ == "__main__":

@@ -25,7 +25,8 @@ from cosegd.methods.semantic.scene import Scene
 from cosegd.methods.stages import Arrays, MaskStage, Member, Outcome
 from cosegd.models.sam import CELL, SHA256, Encoded, Prompt, Sam, prepare
 
-_WORKER_BYTES = 1.5e9
+_WORKER_BYTES = 1.2e9  # for the libraries, the weights and a 24-megapixel photograph
+_BYTES_A_PIXEL = 1000  # of the square that SAM sees
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Refiner:
             settings=self.settings(),
             batch_size=8,
             files=(self.model.file,),
-            worker_bytes=_WORKER_BYTES,
+            worker_bytes=_WORKER_BYTES + _BYTES_A_PIXEL * self.model.side**2,
             warm_up=self.warm_up,
             work=self.refine,
             read_side=2 * self.model.side,  # a crop is often half of the image
