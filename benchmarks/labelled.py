@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import chain, zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from cosegd.image.decoding import decode
 from cosegd.image.picture import Picture
 from cosegd.methods.recipe import Arrays, Outcome, Recipe
 from cosegd.methods.running import solve_class
+from cosegd.methods.stages import Guidance
 
 
 @dataclass
@@ -64,13 +66,27 @@ def stored_classes(images: Path, store: Path, recipe: Recipe) -> Classes:
     return {label: sorted(photos, key=lambda p: p.key) for label, photos in classes.items()}
 
 
-def solved(recipe: Recipe, photos: Sequence[Photo], size: int | None = None) -> list[Outcome]:
+def reference_for(recipe: Recipe, label: str, classes: Classes) -> list[Arrays]:
+    """Photographs of the other classes, taken in turns, much as a job draws them."""
+    own = {photo.key for photo in classes[label]}
+    turns = chain.from_iterable(zip_longest(*classes.values()))
+    others = {photo.key: photo for photo in turns if photo and photo.key not in own}
+    drawn = list(others.values())[: recipe.reference_size]
+    return [recipe.as_reference(photo.description) for photo in drawn]
+
+
+def solved(
+    recipe: Recipe,
+    photos: Sequence[Photo],
+    size: int | None = None,
+    guidance: Guidance | None = None,
+) -> list[Outcome]:
     """The outcomes of one class, or of its photos run as separate classes of `size`."""
     outcomes: dict[str, Outcome] = {}
     for part in np.array_split(np.arange(len(photos)), max(1, len(photos) // size) if size else 1):
         descriptions = {photos[i].key: photos[i].description for i in part}
         pictures = {photos[i].key: photos[i].picture for i in part}
-        outcomes.update(solve_class(recipe, descriptions, pictures))
+        outcomes.update(solve_class(recipe, descriptions, pictures, guidance))
     return [outcomes[photo.key] for photo in photos]
 
 

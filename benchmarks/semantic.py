@@ -2,7 +2,8 @@
 
     python -m benchmarks.semantic DATA STORES [STUDY...]
 
-DATA holds voc/ and msrc/, with {images,masks}/<class>/, and imagenet/{images,boxes}/<wnid>/.
+DATA holds voc/, coco/, garments/, msrc/ and plants/, with {images,masks}/<class>/, and
+imagenet/{images,boxes}/<wnid>/.
 STORES/<set>/store is read if it exists, as `benchmarks.job --out STORES/<set>` leaves it.
 """
 
@@ -18,15 +19,26 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks import backdrops
-from benchmarks.labelled import Classes, Photo, mean_score, solved, stored_classes, with_truth
+from benchmarks.labelled import (
+    Classes,
+    Photo,
+    mean_score,
+    reference_for,
+    solved,
+    stored_classes,
+    with_truth,
+)
 from cosegd.image.picture import Picture
+from cosegd.methods.common.grouping import balanced_groups
 from cosegd.methods.options import Options
-from cosegd.methods.recipe import Outcome
 from cosegd.methods.registry import build
 from cosegd.methods.semantic.recipe import Semantic
+from cosegd.methods.stages import Corrected, Guidance, Member, Outcome
 from cosegd.store.keys import content_hash
 
-SETS = ("voc", "msrc", "imagenet")
+SETS = ("voc", "coco", "garments", "msrc", "plants", "imagenet")
+SEALED = SETS[:3]  # every third class of these, by name, took no part in tuning
+ABLATED = ("voc", "coco", "msrc", "imagenet")
 # Photographs of MSRC that show no class of VOC in the same row.
 UNRELATED = {
     "aero car mbike bottle chair table": "bird cat cow dog sheep flower tree",
@@ -45,52 +57,136 @@ class Bench:
 
     @cache  # noqa: B019  (there is one Bench)
     def outcomes(self, name: str, recipe: Semantic, size: int | None) -> dict[str, list[Outcome]]:
-        return {label: solved(recipe, photos, size) for label, photos in self.classes(name).items()}
+        return _as_a_job(recipe, self.classes(name), size)
+
+    def scores(
+        self, name: str, recipe: Semantic | None = None, size: int | None = None
+    ) -> dict[str, float]:
+        found = self.outcomes(name, recipe or self.recipe, size)
+        return {
+            label: mean_score(self.classes(name)[label], found[label]) for label in sorted(found)
+        }
 
     def score(self, name: str, recipe: Semantic | None = None, size: int | None = None) -> str:
-        found = self.outcomes(name, recipe or self.recipe, size)
-        return f"{np.mean([mean_score(self.classes(name)[c], found[c]) for c in found]):.2f}"
+        return f"{np.mean(list(self.scores(name, recipe, size).values())):.1f}"
+
+
+def _as_a_job(recipe: Semantic, classes: Classes, size: int | None) -> dict[str, list[Outcome]]:
+    return {
+        label: solved(recipe, photos, size, Guidance(reference_for(recipe, label, classes)))
+        for label, photos in classes.items()
+    }
+
+
+def accuracy(bench: Bench) -> Iterator[str]:
+    """Jaccard, and CorLoc on imagenet, with the tuned and the sealed classes apart."""
+    for name in SETS:
+        yield f"{name}: {bench.score(name)}"
+        if name in SEALED:
+            scores, sealed = list(bench.scores(name).values()), np.s_[2::3]
+            tuned = np.delete(scores, sealed)
+            yield f"  tuned {np.mean(tuned):.1f}, sealed {np.mean(scores[sealed]):.1f}"
 
 
 def parts(bench: Bench) -> Iterator[str]:
-    """Jaccard, and CorLoc on imagenet, with one part left out."""
+    """The same with one part left out."""
+    whole = bench.recipe
 
-    def without(**settings: float) -> Semantic:
-        return replace(bench.recipe, solving=replace(bench.recipe.solving, **settings))
+    def solving(**settings: object) -> Semantic:
+        return replace(whole, solving=replace(whole.solving, **settings))
 
-    for name, recipe, size in (
-        ("whole", bench.recipe, None),
-        ("no links", replace(bench.recipe, group_size=1), None),
-        ("no class model: each image alone", bench.recipe, 1),
-        ("no hierarchy, solve or links", without(graph_share=0), None),
-        ("no refinement", without(texture_share=0, colour_share=0, smoothing=0, limbs=False), None),
+    def snapping(**settings: float) -> Semantic:
+        return solving(snapping=replace(whole.solving.snapping, **settings))
+
+    for name, recipe in (
+        ("nothing", whole),
+        ("the reference", replace(whole, reference=False)),
+        ("two of three rounds", replace(whole, fitting=replace(whole.fitting, rounds=1))),
+        ("the sharpening", solving(sharpening=0)),
+        ("the vote by features", snapping(feature_share=0)),
+        ("the vote by colour", snapping(colour_weight=0)),
+        ("the links", replace(whole, group_size=1)),
+        ("the hierarchy, solve and links", solving(graph_share=0)),
+        ("the smoothing", snapping(smoothing=0)),
+        ("thin structures", solving(tracing=None)),
     ):
-        yield f"{name}: " + ", ".join(f"{s} {bench.score(s, recipe, size)}" for s in SETS)
+        yield f"{name}: " + ", ".join(f"{each} {bench.score(each, recipe)}" for each in ABLATED)
 
 
 def sizes(bench: Bench) -> Iterator[str]:
-    """Jaccard on voc, with each class cut into classes of a few images."""
+    """Jaccard on voc with no reference, and each class cut into classes of a few images."""
     for size in (1, 2, 5, 10, None):
-        yield f"{size or 'all'}: {bench.score('voc', size=size)}"
+        yield f"{size or 'all'}: {bench.score('voc', replace(bench.recipe, reference=False), size)}"
 
 
-def companions(bench: Bench) -> Iterator[str]:
-    """In photographs that two classes of voc share, how much of each object a mask covers."""
-    voc, found = bench.classes("voc"), bench.outcomes("voc", bench.recipe, None)
-    for label, other in (("person", "mbike"), ("mbike", "person"), ("table", "chair")):
-        theirs = {photo.key: photo.truth for photo in voc[other]}
-        covered = [
-            [outcome.maps["mask"][truth].mean() for truth in (photo.truth, theirs[photo.key])]
-            for photo, outcome in zip(voc[label], found[label], strict=True)
-            if photo.key in theirs
-        ]
-        own, foreign = np.mean(covered, axis=0)
-        yield f"{label}, {len(covered)} photographs: {own:.0%} of it, {foreign:.0%} of the {other}"
+def look_alikes(bench: Bench) -> Iterator[str]:
+    """A class of voc, cut into four classes that are each other's reference."""
+    for label in ("car", "bird", "dog", "sheep"):
+        photos = bench.classes("voc")[label]
+        summaries = np.array([photo.description["summary"] for photo in photos], float)
+        similar = balanced_groups(summaries, -(-len(photos) // 4))
+        for cut, groups in (
+            ("similar", similar),
+            ("random", np.array_split(range(len(photos)), 4)),
+        ):
+            classes = {str(n): [photos[i] for i in rows] for n, rows in enumerate(groups)}
+            scores = []
+            for recipe in (bench.recipe, replace(bench.recipe, reference=False)):
+                found = _as_a_job(recipe, classes, None)
+                scores.append(np.mean([mean_score(classes[c], found[c]) for c in classes]))
+            yield f"{label}, {cut}: {scores[0]:.1f}, and {scores[1]:.1f} with no reference"
+
+
+def corrections(bench: Bench) -> Iterator[str]:
+    """True masks as corrections: Jaccard on the other images, without them and with them."""
+    for name in SEALED:
+        for count, worst in ((1, False), (5, False), (5, True)):
+            pairs = [_corrected(bench, name, c, count, worst) for c in bench.classes(name)]
+            before, after = np.mean(pairs, axis=0)
+            yield f"{name}, {count} {'worst' if worst else 'spaced'}: {before:.1f} to {after:.1f}"
+
+
+def _corrected(bench: Bench, name: str, label: str, count: int, worst: bool) -> list[float]:
+    photos, before = bench.classes(name)[label], bench.outcomes(name, bench.recipe, None)[label]
+    if worst:
+        chosen = np.argsort(list(map(Photo.score, photos, before)), kind="stable")[:count]
+    else:
+        by_name = np.argsort([photo.file.name for photo in photos])
+        chosen = by_name[(2 * np.arange(count) + 1) * len(photos) // (2 * count)]
+    given = [Corrected(photos[i].description, photos[i].truth.copy) for i in chosen]
+    guidance = Guidance(reference_for(bench.recipe, label, bench.classes(name)), given)
+    rest = np.delete(np.arange(len(photos)), chosen)
+    return [
+        mean_score([photos[i] for i in rest], [found[i] for i in rest])
+        for found in (before, solved(bench.recipe, photos, None, guidance))
+    ]
+
+
+def stored_models(bench: Bench) -> Iterator[str]:
+    """Models of every other image of voc, applied to each of the rest alone."""
+    recipe, voc = bench.recipe, bench.classes("voc")
+    halves = {label: photos[::2] for label, photos in voc.items()}
+    models = [
+        recipe.fit(
+            {p.key: p.description for p in photos}, Guidance(reference_for(recipe, c, halves))
+        )
+        for c, photos in halves.items()
+    ]
+    scores, firsts = [], []
+    for n, (label, photos) in enumerate(voc.items()):
+        rest, among_all = photos[1::2], bench.outcomes("voc", recipe, None)[label][1::2]
+        members = [Member(p.key, p.description, lambda p=p: p.picture) for p in rest]
+        alone = [next(recipe.solve([member], models[n])) for member in members]
+        scores.append([mean_score(rest, alone), mean_score(rest, among_all)])
+        for matches in (recipe.match(photo.description, models) for photo in rest):
+            firsts.append(matches.argmax() == n and matches[n] > 0)
+    yield "Jaccard {:.1f}, and {:.1f} in a run over all".format(*np.mean(scores, axis=0))
+    yield f"unlabelled, {np.mean(firsts):.1%} get their own class first"
 
 
 def confidence(bench: Bench) -> Iterator[str]:
     """The mean Jaccard of the most confident images, over all classes together."""
-    for name in SETS[:2]:
+    for name in ("voc", "msrc"):
         ranked = sorted(
             (-outcome.confidence, 100 * photo.score(outcome))
             for label, found in bench.outcomes(name, bench.recipe, None).items()
@@ -113,7 +209,8 @@ def present(bench: Bench) -> Iterator[str]:
             photos = voc[label]
             pool = [photo for kind in kinds.split() for photo in msrc[kind]]
             drawn = np.random.default_rng(0).choice(len(pool), round(len(photos) / 4), False)
-            found = solved(bench.recipe, [*photos, *(pool[n] for n in drawn)])
+            guidance = Guidance(reference_for(bench.recipe, label, voc))
+            found = solved(bench.recipe, [*photos, *(pool[n] for n in drawn)], None, guidance)
             ours, theirs = found[: len(photos)], found[len(photos) :]
             true, wrong = true + ours, wrong + theirs
             losses.append(mean_score(photos, clean[label]) - mean_score(photos, ours))
@@ -175,7 +272,11 @@ def _absent(outcomes: Sequence[Outcome]) -> str:
 
 
 STUDIES = {
-    study.__name__: study for study in (companions, confidence, present, backgrounds, sizes, parts)
+    study.__name__: study
+    for study in (
+        *(accuracy, look_alikes, corrections, stored_models, confidence),
+        *(present, backgrounds, sizes, parts),
+    )
 }
 
 

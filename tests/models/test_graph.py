@@ -11,14 +11,16 @@ from cosegd.image.decoding import from_array
 from cosegd.methods.semantic.patches import quantised, restored, unit
 from cosegd.models.backbone.cache import prepare
 from cosegd.models.backbone.tokens import grid_for, tokens_of
-from cosegd.models.weights import SMALL
+from cosegd.models.weights import BASE, SMALL
 
 
-@pytest.mark.parametrize("photo", [data.chelsea, data.astronaut])
-def test_int8_agrees_with_float32_even_as_stored(photo):
+@pytest.mark.parametrize(
+    ("weights", "photo"), [(SMALL, data.chelsea), (SMALL, data.astronaut), (BASE, data.chelsea)]
+)
+def test_int8_agrees_with_float32_even_as_stored(weights, photo):
     picture = from_array(photo(), 500)
     exact, fast = (
-        tokens_of(prepare(SMALL, quantised=int8).graph, picture, 400) for int8 in (False, True)
+        tokens_of(prepare(weights, quantised=int8).graph, picture, 400) for int8 in (False, True)
     )
     assert (unit(exact.patches) * unit(fast.patches)).sum(axis=2).mean() >= 0.98
     stored = restored(quantised(fast.patches)).reshape(exact.patches.shape)

@@ -61,9 +61,9 @@ class ClassModel:
         return Verdict(coarse.reshape(scene.grid), foreground.reshape(scene.grid), present)
 
 
-def raised(shares: np.ndarray) -> np.ndarray:
+def raised(shares: np.ndarray, power: float = 0.75) -> np.ndarray:
     """The head's score, in which a faint object is raised most of the way to 1."""
-    return shares / max(peak(shares.ravel()), 0.1) ** 0.75
+    return shares / max(peak(shares.ravel()), 0.1) ** power
 
 
 def match(scene: Scene, models: Sequence[Arrays], settings: Fitting) -> np.ndarray:

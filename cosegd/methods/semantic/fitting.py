@@ -1,6 +1,8 @@
 """Learn a class model from descriptions alone."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 import cv2
@@ -8,7 +10,7 @@ import numpy as np
 
 from cosegd.methods.common.smoothing import smooth_along_edges
 from cosegd.methods.semantic.appearance import pixel_seed
-from cosegd.methods.semantic.class_model import ClassModel
+from cosegd.methods.semantic.class_model import ClassModel, raised
 from cosegd.methods.semantic.consensus import Consensus, consensus, normalised
 from cosegd.methods.semantic.patches import restored, unit
 from cosegd.methods.semantic.reference import (
@@ -32,12 +34,14 @@ def fit(scenes: Iterable[Scene], guidance: Guidance, settings: Fitting) -> Class
     agreed = consensus(examples, settings)
     others = sorted_out(guidance.reference, agreed, settings)
     coarse = _coarse(agreed, others, settings)
-    outlines = moments(_outlines(agreed.commonness, coarse, settings.outline), len(coarse))
-    head = regression(outlines, settings.head_penalty / len(agreed.commonness))
+    inliers = list(agreed.commonness)
+    head = _head(inliers, lambda scene: scaled(scene.dot(coarse)), settings.outline, settings)
+    if settings.second_cut is not None:
+        snapping = replace(settings.outline, cut=settings.second_cut)
+        head = _head(inliers, partial(_relative, head), snapping, settings)
     # Having learnt what else there is, the coarse score can vouch for an unusual view.
-    bars = np.array(
-        [agreed.bar, agreed.bar if np.sum(~others.alike) >= settings.nearest else np.inf]
-    )
+    informed = np.sum(~others.alike) >= settings.nearest
+    bars = np.array([agreed.bar, settings.presence.coarse_bar if informed else np.inf])
     coarse = normalised(coarse, examples, settings)
     model = ClassModel(agreed.prototype, coarse, head, bars, backgrounds)
     return steered(model, examples, guidance.corrected, settings) if guidance.corrected else model
@@ -100,14 +104,26 @@ def _typical(scene: Scene, seed: np.ndarray) -> np.ndarray:
     return unit(scene.weighted(np.sqrt(scene.attention) * seed.clip(1e-3, 1) ** 2))
 
 
-def _outlines(
-    examples: Iterable[Example], coarse: np.ndarray, settings: Snapping
-) -> Iterator[tuple[np.ndarray, np.ndarray, float]]:
-    """Each image's tokens, the share of each patch inside a quick mask, and the image's weight."""
-    for each in examples:
-        for scene in (each.scene, *each.copies):
-            score = (scaled(scene.dot(coarse)) * each.novelty).reshape(scene.grid)
-            seed = pixel_seed(score, scene.mid_features, thumbnail := scene.thumbnail, settings)
-            inside = smooth_along_edges(seed, thumbnail, settings.smoothing, 4) > 0
-            weight = 1 / (1 + len(each.copies))
-            yield scene.tokens, scene.on_patches(inside.astype(np.float32)), weight
+def _head(
+    examples: Sequence[Example],
+    score_of: Callable[[Scene], np.ndarray],
+    snapping: Snapping,
+    settings: Fitting,
+) -> np.ndarray:
+    """Learn the share of each patch that lies inside a quick mask, cut along the thumbnail's edges.
+
+    That averages the masks' errors away.
+    """
+
+    def outlined(each: Example, scene: Scene) -> tuple[np.ndarray, np.ndarray, float]:
+        score, thumbnail = (score_of(scene) * each.novelty).reshape(scene.grid), scene.thumbnail
+        seed = pixel_seed(score, scene.mid_features, thumbnail, snapping)
+        inside = smooth_along_edges(seed, thumbnail, snapping.smoothing, 4) > 0
+        return scene.tokens, scene.on_patches(inside.astype(np.float32)), 1 / (1 + len(each.copies))
+
+    rows = (outlined(each, scene) for each in examples for scene in (each.scene, *each.copies))
+    return regression(moments(rows, len(examples[0].mean)), settings.head_penalty / len(examples))
+
+
+def _relative(head: np.ndarray, scene: Scene) -> np.ndarray:
+    return raised(scene.dot(head[:-1]) + head[-1], power=1)

@@ -56,6 +56,7 @@ class Presence:
     # The similarity that is asked of an image, against a usual one's, at two outlier rates
     bars: tuple[float, float] = (0.45, 0.62)
     outlier_rates: tuple[float, float] = (0.03, 0.09)
+    coarse_bar: float = 0.35  # the same along the coarse direction, if it saw a reference
     trimmed: float = 0.3  # the share of the images that does not judge
 
 
@@ -86,6 +87,7 @@ class Fitting:
     trusted_overlap: float = 0.5  # with the corrections, from which the head is kept whole
     outline: Snapping = Snapping(cut=0.5, feature_share=0.8, colour_weight=0.2, smoothing=1000)
     look_alikes: LookAlikes = LookAlikes()
+    second_cut: float | None = None  # of outlines by the head itself, which it then learns again
     copies: Copies = Copies()
     static_background: StaticBackground = StaticBackground()
     presence: Presence = Presence()
@@ -105,12 +107,12 @@ class Tracing:
 @dataclass(frozen=True)
 class Solving:
     side: int = 352  # of the refinement, in pixels
-    snapping: Snapping = Snapping(cut=0.44, feature_share=0.5, colour_weight=0.1, smoothing=400)
+    snapping: Snapping = Snapping(cut=0.435, feature_share=0.5, colour_weight=0.1, smoothing=400)
     sharpening: float = 0.6  # of the head's score, by an unsharp mask
     unary_weight: float = 0.1  # mu
     link_strength: float = 10  # of R, against mu M
     link_spread: float = 0.2
-    graph_share: float = 0.35  # of the solution x, against the pixels' own seed
+    graph_share: float = 0.5  # of the solution x, against the pixels' own seed
     least_peak: float = 0.3  # how far above the cut an image's best pixel always is
     tracing: Tracing | None = Tracing()
 
@@ -135,7 +137,8 @@ PRESETS = {
         BASE,
         Embedding(1200),
         Describing(side=320, leaves=900),
-        Fitting(sure=(0.15, 0.75), reference_weight=0.3),
-        Solving(side=500),
+        # The base model's tokens tell an object's parts further apart, and have a wider halo.
+        Fitting(sure=(0.15, 0.8), whitening=1, second_cut=0.42),
+        Solving(side=500, tracing=Tracing(toll=0.2)),
     ),
 }

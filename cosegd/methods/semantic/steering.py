@@ -39,7 +39,7 @@ def steered(
         return replace(model, head=head)
     # The class is something else than was found: that may be traced, and make an image present.
     coarse = normalised(head[:-1], examples, settings)
-    bars = np.array([model.bars[0], settings.presence.bars[0]])
+    bars = np.array([model.bars[0], settings.presence.coarse_bar])
     return replace(model, coarse=coarse, head=head, bars=bars)
 
 

@@ -25,7 +25,7 @@ def trace(mask: np.ndarray, coarse: np.ndarray, rgb: np.ndarray, settings: Traci
     score, ridge = enlarged(coarse, mask.shape), enlarged(ridge, mask.shape)
     body = _large_pieces(mask)
     inside = cv2.erode(body.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
-    passable = (score > settings.background) & (mask | (ridge > settings.toll)) & ~inside
+    passable = (score > settings.background) & (mask | (ridge > settings.toll / 3)) & ~inside
     y, x = np.divmod(np.flatnonzero(passable), mask.shape[1])
     if not body[y, x].any():
         return traced.view(bool)

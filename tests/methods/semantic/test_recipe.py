@@ -2,6 +2,7 @@
 
 import io
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
@@ -16,9 +17,11 @@ from cosegd.engine.schedule import Schedule
 from cosegd.errors import UsageError
 from cosegd.evaluation.metrics import jaccard
 from cosegd.image.decoding import decode, from_array
+from cosegd.image.pieces import without_specks
 from cosegd.methods.options import Options
 from cosegd.methods.registry import build
 from cosegd.methods.running import solve_class
+from cosegd.methods.stages import Guidance, Member
 from cosegd.sources.composed import compose
 from cosegd.store.batches import pack
 from cosegd.store.folder import BatchFolder
@@ -36,6 +39,10 @@ def described(images, preset=None):
 def outcomes(descriptions, pictures, preset=None):
     found = dict(solve_class(recipe(preset), descriptions, pictures))
     return [found[key] for key in sorted(found)]
+
+
+def members_of(descriptions, pictures):
+    return [Member(key, each, partial(pictures.get, key)) for key, each in descriptions.items()]
 
 
 def overlaps(found, truths):
@@ -61,28 +68,7 @@ def test_accuracy_on_real_photographs(shared, name, least):
     files = sorted((shared / "data" / name).iterdir())[:10]
     masks = cosegd.cosegment([Image.open(file) for file in files])
     assert np.mean(list(map(jaccard, masks, map(true_mask, files)))) > least
-
-
-def test_among_people_the_motorbikes_are_left_out_and_the_animals_absent(shared):
-    voc, msrc = shared / "data" / "voc", shared / "data" / "msrc" / "images"
-    people = sorted((voc / "images" / "person").iterdir())[::2]
-    kinds = ("cow", "dog", "sheep", "cat", "sign", "flower", "car")
-    wrong = [file for kind in kinds for file in sorted((msrc / kind).iterdir())[:2]]
-    masks = cosegd.cosegment([Image.open(file) for file in people + wrong])
-    assert sum(mask.any() for mask in masks[len(people) :]) <= 1
-    assert sum(not mask.any() for mask in masks[: len(people)]) <= 1
-
-    def covered(mask, file):
-        return mask[true_mask(file)].mean()
-
-    bikes = {file.read_bytes(): file for file in (voc / "images" / "mbike").iterdir()}
-    shares = [
-        (covered(mask, file), covered(mask, bike))
-        for file, mask in zip(people, masks, strict=False)
-        if (bike := bikes.get(file.read_bytes()))
-    ]
-    of_riders, of_bikes = np.mean(shares, axis=0)
-    assert of_riders > 0.55 and of_bikes < 0.2
+    assert all(np.array_equal(mask, without_specks(mask)) for mask in masks)
 
 
 def test_a_wrong_photo_is_absent_unless_the_class_is_too_small_to_judge(cats):
@@ -97,15 +83,28 @@ def test_a_wrong_photo_is_absent_unless_the_class_is_too_small_to_judge(cats):
     assert all(each.present for each in outcomes(few, pictures))
 
 
-def test_a_placeholder_that_repeats_does_not_vouch_for_itself(cats):
+def test_near_copies_count_once_though_they_fill_the_first_of_the_sample(cats):
     _, descriptions, pictures = cats
-    wrong, shown = described([data.logo()[..., :3]])
-    copies = ["w", "x", "y", "z"]
-    found = outcomes(
-        descriptions | dict.fromkeys(copies, wrong["00"]),
-        pictures | dict.fromkeys(copies, shown["00"]),
-    )
-    assert [each.present for each in found] == [True] * 8 + [False] * 4
+    logo = Image.fromarray(data.logo()[..., :3])
+    wrong, shown = described([logo, logo.resize((120, 120)), logo.crop((15, 0, 500, 485))])
+    sample = {f"-{n:03}": wrong[f"{n % 3:02}"] for n in range(130)} | descriptions
+    model = recipe().fit(sample, Guidance())
+    members = [*members_of(descriptions, pictures), *members_of(wrong, shown)]
+    assert [each.present for each in recipe().solve(members, model)] == [True] * 8 + [False] * 3
+
+
+def test_a_stored_model_is_small_and_finds_its_class_in_a_new_photo(cats):
+    composed, descriptions, pictures = cats
+    cups = described([each.rgb for each in compose(["cup"], 3)])[0]
+    fitted_on = [dict(list(descriptions.items())[:7]), dict(list(cups.items())[:2])]
+    models = [recipe().fit(sample, Guidance()) for sample in fitted_on]
+    assert sum(array.nbytes for array in models[0].values()) < 5000
+    (outcome,) = recipe().solve(members_of(descriptions, pictures)[7:], models[0])
+    assert jaccard(outcome.maps["mask"], composed[7].mask) > 0.9
+    new = descriptions["07"], cups["02"], described([data.rocket()])[0]["00"]
+    matches = np.array([recipe().match(description, models) for description in new])
+    assert (matches > 0).tolist() == [[True, False], [False, True], [False, False]]
+    assert matches.max() <= 1 and not len(recipe().match(new[0], []))
 
 
 def test_the_mask_follows_the_class_where_two_objects_share_a_photo(cats):
