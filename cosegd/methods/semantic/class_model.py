@@ -54,10 +54,9 @@ class ClassModel:
         else:
             free = np.minimum(3 * novelty, 1)
             coarse, foreground = coarse * free, foreground * free
-            # That something came is evidence already, so it need be only a little like the class.
-            present = bool(self.bars[0] < 0) or (
-                is_visited(novelty) and bool(peak(scores[0, free == 1]) >= self.bars[0] / 4)
-            )
+            # A wholly new thing is evidence already, so it need be only a little like the class.
+            bar = self.bars[0] / 4 if is_visited(novelty) else self.bars[0]
+            present = bool(bar < 0 or (np.any(free == 1) and peak(scores[0, free == 1]) >= bar))
         return Verdict(coarse.reshape(scene.grid), foreground.reshape(scene.grid), present)
 
 

@@ -1,6 +1,6 @@
 """Every tuned number of the semantic recipe, and its presets. Similarities are cosines."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from cosegd.models.weights import BASE, SMALL
@@ -29,7 +29,7 @@ class Snapping:
     cut: float
     feature_share: float  # of the vote by mid-layer features, against the score itself
     colour_weight: float
-    smoothing: float
+    smoothing: float = 400
     feature_spread: float = 0.1
     reach: float = 5  # the patches over which a vote falls by e
 
@@ -85,7 +85,7 @@ class Fitting:
     head_penalty: float = 1e-3  # of the head's, divided by the images that it sees
     correction_penalty: float = 5e-3  # likewise
     trusted_overlap: float = 0.5  # with the corrections, from which the head is kept whole
-    outline: Snapping = Snapping(cut=0.5, feature_share=0.8, colour_weight=0.2, smoothing=1000)
+    outline: Snapping = Snapping(cut=0.5, feature_share=0.8, colour_weight=0.2)
     look_alikes: LookAlikes = LookAlikes()
     second_cut: float | None = None  # of outlines by the head itself, which it then learns again
     copies: Copies = Copies()
@@ -107,7 +107,7 @@ class Tracing:
 @dataclass(frozen=True)
 class Solving:
     side: int = 352  # of the refinement, in pixels
-    snapping: Snapping = Snapping(cut=0.435, feature_share=0.5, colour_weight=0.1, smoothing=400)
+    snapping: Snapping = Snapping(cut=0.435, feature_share=0.5, colour_weight=0.1)
     sharpening: float = 0.6  # of the head's score, by an unsharp mask
     unary_weight: float = 0.1  # mu
     link_strength: float = 10  # of R, against mu M
@@ -138,7 +138,7 @@ PRESETS = {
         Embedding(1200),
         Describing(side=320, leaves=900),
         # The base model's tokens tell an object's parts further apart, and have a wider halo.
-        Fitting(sure=(0.15, 0.8), whitening=1, second_cut=0.42),
-        Solving(side=500, tracing=Tracing(toll=0.2)),
+        Fitting(sure=(0.12, 0.78), rounds=2, whitening=1, second_cut=0.44),
+        Solving(500, replace(Solving.snapping, cut=0.46), tracing=Tracing(toll=0.25)),
     ),
 }
