@@ -72,4 +72,6 @@ def match(scene: Scene, models: Sequence[Arrays], settings: Fitting) -> np.ndarr
     similarity = np.mean(
         [peaks(scene.dot(np.array([model[name] for model in models]))) for name in _VECTORS[:2]], 0
     )
-    return np.where(similarity >= settings.presence.bars[1], np.tanh(similarity), 0)
+    low, high = settings.presence.bars
+    bars = np.where(similarity == similarity.max(), (low + high) / 2, high)  # lenient to the best
+    return np.where(similarity >= bars, np.tanh(similarity), 0)

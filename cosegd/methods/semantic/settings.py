@@ -63,8 +63,8 @@ class Presence:
 @dataclass(frozen=True)
 class LookAlikes:
     # The similarity, against a usual image's, from which a reference image is one
-    bars: tuple[float, float] = (0.7, 0.5)  # where they are few, and where they are many
-    many: float = 0.15  # of the reference
+    bars: tuple[float, float] = (0.7, 0.4)  # where they are few, and where they are many
+    many: float = 0.2  # of the reference
     told_apart: float = 0.6  # the chance that the class matches itself better than it does them
     largest_part: float = 0.42  # of the object that it shares with them
 
@@ -84,7 +84,8 @@ class Fitting:
     penalty: float = 3e-4  # of the coarse score's regression
     head_penalty: float = 1e-3  # of the head's, divided by the images that it sees
     correction_penalty: float = 5e-3  # likewise
-    trusted_overlap: float = 0.5  # with the corrections, from which the head is kept whole
+    trusted_overlap: float = 0.35  # with the corrections, from which the head is kept whole
+    damping: float = 0.3  # of what the corrections add to a head that is kept whole
     outline: Snapping = Snapping(cut=0.5, feature_share=0.8, colour_weight=0.2)
     look_alikes: LookAlikes = LookAlikes()
     second_cut: float | None = None  # of outlines by the head itself, which it then learns again
@@ -139,6 +140,6 @@ PRESETS = {
         Describing(side=320, leaves=900),
         # The base model's tokens tell an object's parts further apart, and have a wider halo.
         Fitting(sure=(0.12, 0.78), rounds=2, whitening=1, second_cut=0.44),
-        Solving(500, replace(Solving.snapping, cut=0.46), tracing=Tracing(toll=0.25)),
+        Solving(500, replace(Solving.snapping, cut=0.445), tracing=Tracing(toll=0.25)),
     ),
 }

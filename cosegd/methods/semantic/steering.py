@@ -34,7 +34,7 @@ def steered(
         there = [_overlap(_found(e.scene, model.head), _found(e.scene, alone)) for e in examples]
         trust = min(1, float(max(np.mean(here), np.mean(there))) / settings.trusted_overlap)
     errors = Moments(sums.squares, sums.products - sums.squares @ (trust * model.head))
-    head = trust * model.head + regression(errors, penalty)
+    head = trust * model.head + (1 - settings.damping * trust) * regression(errors, penalty)
     if trust == 1:
         return replace(model, head=head)
     # The class is something else than was found: that may be traced, and make an image present.
