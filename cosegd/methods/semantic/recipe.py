@@ -51,10 +51,10 @@ class Semantic(Recipe):
         return {"version": 3, "embed": self.embed_settings(), **asdict(self.describing)}
 
     def fit_settings(self) -> dict[str, Any]:
-        return {"version": 6, "reference": self.reference, **asdict(self.fitting)}
+        return {"version": 7, "reference": self.reference, **asdict(self.fitting)}
 
     def solve_settings(self) -> dict[str, Any]:
-        return {"version": 11, "group_size": self.group_size, **asdict(self.solving)}
+        return {"version": 12, "group_size": self.group_size, **asdict(self.solving)}
 
     def files(self) -> tuple[Path, ...]:
         return (self.backbone.graph,)

@@ -83,9 +83,10 @@ class Fitting:
     whitening: float = 2e-3  # the ridge on the reference's covariance
     penalty: float = 3e-4  # of the coarse score's regression
     head_penalty: float = 1e-3  # of the head's, divided by the images that it sees
-    correction_penalty: float = 5e-3  # likewise
-    trusted_overlap: float = 0.35  # with the corrections, from which the head is kept whole
-    damping: float = 0.3  # of what the corrections add to a head that is kept whole
+    correction_penalty: float = 4e-3  # likewise
+    # The overlaps with the corrections under which the head is dropped, and over which it is kept
+    trusted_overlaps: tuple[float, float] = (0.2, 0.45)
+    damping: float = 0.25  # of what the corrections add to a head that is kept whole
     outline: Snapping = Snapping(cut=0.5, feature_share=0.8, colour_weight=0.2)
     look_alikes: LookAlikes = LookAlikes()
     second_cut: float | None = None  # of outlines by the head itself, which it then learns again
@@ -102,6 +103,7 @@ class Tracing:
     widest: int = 5  # patches, with the halo
     faint: float = 15  # the RGB distance from the background at which a pixel is half believed
     toll: float = 0.16  # the evidence that a path must keep up to be worth going on
+    height: float = 0.4  # of the ridge along a path, at its median
     worth: float = 0.5  # what it must gather beyond that, in evidence times patches of length
 
 

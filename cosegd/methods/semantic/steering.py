@@ -32,7 +32,9 @@ def steered(
         # People correct the worst masks, so the head may still be right on the other images.
         here = [_overlap(_found(scene, model.head), true) for scene, true in shown]
         there = [_overlap(_found(e.scene, model.head), _found(e.scene, alone)) for e in examples]
-        trust = min(1, float(max(np.mean(here), np.mean(there))) / settings.trusted_overlap)
+        overlap = max(np.mean(here), np.mean(there))
+        bars = np.divide(settings.trusted_overlaps, 2 if len(shown) == 1 else 1)  # one may be odd
+        trust = float(np.interp(overlap, bars, (0, 1)))
     errors = Moments(sums.squares, sums.products - sums.squares @ (trust * model.head))
     head = trust * model.head + (1 - settings.damping * trust) * regression(errors, penalty)
     if trust == 1:

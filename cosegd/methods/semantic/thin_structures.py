@@ -49,7 +49,9 @@ def trace(mask: np.ndarray, coarse: np.ndarray, rgb: np.ndarray, settings: Traci
         while parents[path[-1]] != path[-1]:
             path.append(parents[path[-1]])
         line = [np.column_stack([x[path], y[path]]).astype(np.int32)]
-        cv2.polylines(traced, line, False, 1, thickness=2)
+        # A long, weak ridge gathers as much, but it is the edge of something half like the class.
+        if np.median(ridge[y[path], x[path]]) >= settings.height:
+            cv2.polylines(traced, line, False, 1, thickness=2)
         cv2.polylines(spent, line, False, 1, thickness=max(1, round(settings.widest * patch / 2)))
         gains[spent[y, x] > 0] = 0
     return traced.view(bool)
@@ -59,7 +61,7 @@ def _large_pieces(mask: np.ndarray) -> np.ndarray:
     """Paths start from these. A small piece may be a leg's far end, which a path then joins on."""
     outlines = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     areas = np.array([cv2.contourArea(outline) for outline in outlines])
-    large = [outlines[n] for n in np.flatnonzero(2 * areas >= areas.max(initial=0))]
+    large = [outlines[n] for n in np.flatnonzero(2 * areas >= areas.max(initial=0)).tolist()]
     return cv2.drawContours(np.zeros(mask.shape, np.uint8), large, -1, (1,), -1).view(bool) & mask
 
 

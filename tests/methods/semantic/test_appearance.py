@@ -36,14 +36,19 @@ def test_colour_and_feature_vote_the_halo_out():
     assert (vote > 0.5).tolist() == inside.astype(bool).tolist()
 
 
-def test_a_limb_is_traced_along_its_own_pixels_to_its_end():
-    limbs = traced(BODY > 0, with_halo(BODY | LEG), painted(BODY | LEG))
-    assert limbs[LEG > BODY].mean() > 0.7 and limbs[:, 285:].any()
-    assert not (limbs > cv2.dilate(BODY | LEG, np.ones((5, 5), np.uint8))).any()
+def test_a_leg_is_traced_along_its_own_pixels_to_its_end():
+    found = traced(BODY > 0, with_halo(BODY | LEG), painted(BODY | LEG))
+    assert found[LEG > BODY].mean() > 0.7 and found[:, 285:].any()
+    assert not (found > cv2.dilate(BODY | LEG, np.ones((5, 5), np.uint8))).any()
 
 
-def test_no_limb_is_drawn_where_the_image_shows_none():
+def test_no_leg_is_drawn_where_the_image_shows_none():
     assert not traced(BODY > 0, with_halo(BODY | LEG), painted(BODY)).any()
+
+
+def test_no_line_follows_a_ridge_that_is_only_half_like_the_class():
+    weak = np.maximum(with_halo(BODY), 0.35 * with_halo(LEG))
+    assert not traced(BODY > 0, weak, painted(BODY | LEG))[:, 170:].any()
 
 
 @pytest.mark.parametrize("size", [1, 3, 60, 500])

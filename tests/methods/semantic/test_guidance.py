@@ -36,9 +36,13 @@ def score(recipe, classes, label):
 
 
 def test_among_people_in_other_clothes_the_class_is_the_garment(recipe, photos):
-    classes = {label: photos("garments", label, 16) for label in ("skirt", "jacket", "sweatshirt")}
-    assert score(replace(recipe, reference=False), classes, "skirt") < 35
-    assert score(recipe, classes, "skirt") > 50
+    others = ("blouse", "jacket", "leggings", "purse", "scarf", "shoes", "sunglasses", "top")
+    classes = {label: photos("garments", label, 5) for label in others}
+    classes["dress"] = photos("garments", "dress", 16)
+    assert (
+        score(recipe, classes, "dress")
+        > score(replace(recipe, reference=False), classes, "dress") + 15
+    )
 
 
 def test_cars_among_other_cars_stay_whole(recipe, photos):
@@ -48,7 +52,7 @@ def test_cars_among_other_cars_stay_whole(recipe, photos):
 
 
 def test_copies_of_a_classs_own_photographs_are_no_reference(recipe, photos):
-    sample = {photo.key: photo.description for photo in photos("garments", "skirt", 16)}
+    sample = {photo.key: photo.description for photo in photos("garments", "dress", 16)}
     copies = Guidance([recipe.as_reference(each) for each in sample.values()])
     assert np.array_equal(
         recipe.fit(sample, copies)["head"], recipe.fit(sample, Guidance())["head"]
@@ -56,13 +60,13 @@ def test_copies_of_a_classs_own_photographs_are_no_reference(recipe, photos):
 
 
 def test_corrections_of_images_outside_the_sample_steer_the_class(recipe, photos):
-    given, rest = photos("garments", "skirt", 16)[:3], photos("garments", "skirt", 16)[3:]
+    given, rest = photos("garments", "dress", 16)[:3], photos("garments", "dress", 16)[3:]
     guidance = Guidance(corrected=[Corrected(p.description, p.truth.copy) for p in given])
     assert mean_score(rest, solved(recipe, rest, None, guidance)) > 55
 
 
 def test_an_empty_correction_clears_its_image_and_keeps_the_class(recipe, photos):
-    cars, wrong = photos("voc", "car", 27)[:6], photos("garments", "skirt", 16)[0]
+    cars, wrong = photos("voc", "car", 27)[:6], photos("garments", "dress", 16)[0]
     guidance = Guidance(corrected=[Corrected(wrong.description, lambda: wrong.truth & False)])
     plain, steered = (solved(recipe, cars, None, each) for each in (None, guidance))
     assert mean_score(cars, steered) > mean_score(cars, plain) - 2
