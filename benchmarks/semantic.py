@@ -38,7 +38,7 @@ from cosegd.store.keys import content_hash
 
 SETS = ("voc", "coco", "garments", "msrc", "plants", "imagenet")
 SEALED = SETS[:3]  # every third class of these, by name, took no part in tuning
-ABLATED = ("voc", "coco", "msrc", "imagenet")
+ABLATED = ("voc", "coco", "imagenet")
 # Photographs of MSRC that show no class of VOC in the same row.
 UNRELATED = {
     "aero car mbike bottle chair table": "bird cat cow dog sheep flower tree",
@@ -101,7 +101,6 @@ def parts(bench: Bench) -> Iterator[str]:
     for name, recipe in (
         ("nothing", whole),
         ("the reference", replace(whole, reference=False)),
-        ("two of three rounds", replace(whole, fitting=replace(whole.fitting, rounds=1))),
         ("the sharpening", solving(sharpening=0)),
         ("the vote by features", snapping(feature_share=0)),
         ("the vote by colour", snapping(colour_weight=0)),

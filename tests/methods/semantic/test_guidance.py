@@ -62,7 +62,8 @@ def test_copies_of_a_classs_own_photographs_are_no_reference(recipe, photos):
 def test_corrections_of_images_outside_the_sample_steer_the_class(recipe, photos):
     given, rest = photos("garments", "dress", 16)[:3], photos("garments", "dress", 16)[3:]
     guidance = Guidance(corrected=[Corrected(p.description, p.truth.copy) for p in given])
-    assert mean_score(rest, solved(recipe, rest, None, guidance)) > 55
+    plain, steered = (mean_score(rest, solved(recipe, rest, None, g)) for g in (None, guidance))
+    assert steered > plain + 10
 
 
 def test_an_empty_correction_clears_its_image_and_keeps_the_class(recipe, photos):
