@@ -23,7 +23,7 @@ SUMMARY_LENGTH = 384
 class StandIn(Recipe):
     name = "stand-in"
     group_size, fit_sample, read_side = 15, 100, _SIDE
-    reference_size = 128
+    reference_size = 96
 
     def describe_settings(self) -> dict[str, Any]:
         return {"stand-in": 1}

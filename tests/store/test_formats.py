@@ -16,10 +16,10 @@ import cosegd
 from cosegd.cli import verify
 from cosegd.store.schema import FORMAT_VERSION
 from cosegd.store.writer import open_writer
-from tests.store.formats.make import FORMATS, everything
+from tests.store.formats.make import FORMATS, everything, write
 
 
-@pytest.fixture(params=range(1, FORMAT_VERSION))
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
 def released(request, tmp_path):
     return shutil.copytree(FORMATS / str(request.param), tmp_path / "copy")
 
@@ -146,3 +146,13 @@ def test_a_job_reuses_it(released, run_scripted):
     summary = run_scripted(released / "photos", released / "store")
     # Only the image that a pruned class has to itself may be described again.
     assert (summary["done"], summary["refused"], summary["described"] <= 1) == (6, 1, True)
+
+
+def test_the_next_sample_can_be_written(tmp_path):
+    write(tmp_path / "next")
+    assert everything(tmp_path / "next/store") == written(tmp_path / "next")
+    assert [each.corrected for each in cosegd.open(tmp_path / "next/store").images("cat")] == [
+        True,
+        False,
+        False,
+    ]

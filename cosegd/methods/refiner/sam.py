@@ -37,11 +37,8 @@ class Refining:
     least_gain: float = 0.01  # in overlap with the recipe's mask, for an answer to be taken
 
 
-PRESETS = {  # with the side of the square that SAM sees
-    "fast": (448, Refining()),
-    "default": (672, Refining()),
-    "best": (896, Refining(Prompting(points=16))),
-}
+# Of the square that SAM sees. A larger one than the default's gains nothing.
+_SIDE, _FAST_SIDE = 672, 448
 
 
 @dataclass(frozen=True)
@@ -115,5 +112,5 @@ class Refiner:
 
 
 def build(options: Options) -> Refiner:
-    side, refining = PRESETS[options.preset or "default"]
-    return Refiner(prepare(options.weights, side), refining)
+    side = _FAST_SIDE if options.preset == "fast" else _SIDE
+    return Refiner(prepare(options.weights, side), Refining())

@@ -17,7 +17,9 @@ from cosegd.engine.request import Request
 from cosegd.methods import registry
 from cosegd.methods.kim2010 import segmenter
 from cosegd.methods.options import Options
+from cosegd.store.corrections import Decision, decide, drawn, undo
 from cosegd.store.schema import FORMAT_VERSION
+from cosegd.store.writer import open_beside_a_job
 from tests.engine.driving import threaded_client
 from tests.scripted import Scripted, write_classes
 
@@ -66,8 +68,15 @@ def _write_photos(photos):
     sky.save(photos / "disc/1.png")
 
 
-def main():
-    folder = FORMATS / str(FORMAT_VERSION)
+def _correct(store):
+    first, second, third = cosegd.open(store).images("cat")
+    decisions = [drawn(first.subject, ~first.mask), Decision(second.subject, "accept")]
+    with open_beside_a_job(store) as writer:
+        decide(writer, decisions)
+        undo(writer, decide(writer, [Decision(third.subject, "reject")]))
+
+
+def write(folder):
     folder.mkdir()
     _write_photos(folder / "photos")
     # A store records where its sources were, so they are read from a place on no machine.
@@ -84,9 +93,11 @@ def main():
         for name, options in (("semantic", {"preset": "fast"}), ("paper", {"parts": 3})):
             run(partial(registry.build, name, Options(**options)), classes=["disc"])
         run(partial(segmenter.build, [2, "auto"]), "memory://photos/disc", flat=True)
-    (folder / "store/writer.lock").unlink()
+    _correct(folder / "store")
+    for name in ("writer.lock", "reserve"):
+        (folder / "store" / name).unlink()
     (folder / "expected.json").write_text(json.dumps(everything(folder / "store")) + "\n")
 
 
 if __name__ == "__main__":
-    main()
+    write(FORMATS / str(FORMAT_VERSION))
