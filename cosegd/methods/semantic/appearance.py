@@ -11,14 +11,20 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from cosegd.methods.common.smoothing import enlarged
-from cosegd.methods.semantic.settings import Snapping
+from cosegd.methods.semantic.settings import SCORING, Snapping
 
-_BINS = (16, 32, 32)  # of L, a and b
+_BINS = SCORING.colour_bins
 _BIN_OF = np.stack(
-    [np.arange(256) // 16, *[np.clip((np.arange(256) - 64) // 4, 0, 31)] * 2], axis=1
+    [
+        np.arange(256) * _BINS[0] // 256,
+        *(np.clip((np.arange(256) - 64) * n // 128, 0, n - 1) for n in _BINS[1:]),
+    ],
+    axis=1,
 ).astype(np.uint8)[None]
-_ACROSS_LIGHTNESS = np.exp(-((np.arange(16)[:, None] - np.arange(16)) ** 2) / 0.72, dtype="f4")
-_SLOPE = 4  # a seed is sure a quarter away from the cut
+_ACROSS_LIGHTNESS = np.exp(
+    -((np.arange(_BINS[0])[:, None] - np.arange(_BINS[0])) ** 2) / SCORING.lightness_spread,
+    dtype="f4",
+)
 
 
 def pixel_seed(
@@ -27,9 +33,9 @@ def pixel_seed(
     """y in -1..1 at the size of `rgb`, from a (rows, columns) score of about 0..1."""
     score = score.clip(0, 1).astype(np.float32)
     voted = score + settings.feature_share * (feature_vote(score, mid_features, settings) - score)
-    seed = enlarged(_SLOPE * (voted - settings.cut), rgb.shape)
-    inside = np.clip(0.5 + _SLOPE * (score - 0.5) / 2, 0, 1)
-    seed += colour_vote(rgb, inside, _SLOPE * settings.colour_weight)
+    seed = enlarged(SCORING.slope * (voted - settings.cut), rgb.shape)
+    inside = np.clip(0.5 + SCORING.slope * (score - 0.5) / 2, 0, 1)
+    seed += colour_vote(rgb, inside, SCORING.slope * settings.colour_weight)
     return seed.clip(-1, 1, out=seed)
 
 
@@ -63,6 +69,6 @@ def colour_vote(rgb: np.ndarray, inside: np.ndarray, weight: float) -> np.ndarra
 
 def _density(bins: np.ndarray, weights: np.ndarray) -> np.ndarray:
     counts = np.bincount(bins, weights, np.prod(_BINS)).astype(np.float32)
-    across_hue = cv2.GaussianBlur(counts.reshape(-1, _BINS[2]), (3, 3), 0.6)
+    across_hue = cv2.GaussianBlur(counts.reshape(-1, _BINS[2]), (3, 3), SCORING.hue_spread)
     smooth = (_ACROSS_LIGHTNESS @ across_hue.reshape(_BINS[0], -1)).ravel()
     return smooth / (smooth.sum() + 1e-9)

@@ -11,7 +11,7 @@ import numpy as np
 
 from cosegd.methods.semantic.scene import Scene
 from cosegd.methods.semantic.scores import peak, peaks, scaled
-from cosegd.methods.semantic.settings import Fitting
+from cosegd.methods.semantic.settings import SCORING, Fitting
 from cosegd.methods.semantic.static_background import is_visited, novelty_before
 from cosegd.methods.stages import Arrays
 
@@ -52,17 +52,17 @@ class ClassModel:
         if novelty is None:
             present = bool(np.any(peaks(scores[:2]) >= self.bars))
         else:
-            free = np.minimum(3 * novelty, 1)
+            free = np.minimum(SCORING.novelty_gain * novelty, 1)
             coarse, foreground = coarse * free, foreground * free
             # A wholly new thing is evidence already, so it need be only a little like the class.
-            bar = self.bars[0] / 4 if is_visited(novelty) else self.bars[0]
+            bar = self.bars[0] / SCORING.visitor_leniency if is_visited(novelty) else self.bars[0]
             present = bool(bar < 0 or (np.any(free == 1) and peak(scores[0, free == 1]) >= bar))
         return Verdict(coarse.reshape(scene.grid), foreground.reshape(scene.grid), present)
 
 
-def raised(shares: np.ndarray, power: float = 0.75) -> np.ndarray:
+def raised(shares: np.ndarray, power: float = SCORING.raising) -> np.ndarray:
     """The head's score, in which a faint object is raised most of the way to 1."""
-    return shares / max(peak(shares.ravel()), 0.1) ** power
+    return shares / max(peak(shares.ravel()), SCORING.faintest) ** power
 
 
 def match(scene: Scene, models: Sequence[Arrays], settings: Fitting) -> np.ndarray:

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from cosegd.methods.semantic.settings import SCORING
+
 
 def confidence(coarse: np.ndarray, score: np.ndarray) -> float:
     """In 0..1. `coarse` is the patches' score in 0..1, and `score` the pixels' in -1..1.
@@ -10,7 +12,8 @@ def confidence(coarse: np.ndarray, score: np.ndarray) -> float:
     """
     if not (score > 0).any():
         return 0
-    return (_stability(coarse, 0.3, 0.7) + 2 * _stability(score, -0.4, 0.4)) / 3
+    edge = _stability(score, *SCORING.stable_final)
+    return (_stability(coarse, *SCORING.stable_coarse) + 2 * edge) / 3
 
 
 def _stability(values: np.ndarray, low: float, high: float) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from cosegd.methods.semantic.patches import restored
 from cosegd.methods.semantic.sample import Example
 from cosegd.methods.semantic.scores import best_matches, drawn_evenly, peak, scaled
-from cosegd.methods.semantic.settings import Fitting, Presence
+from cosegd.methods.semantic.settings import SCORING, Fitting, Presence
 
 
 class Consensus(NamedTuple):
@@ -68,7 +68,7 @@ class _Matched:
         salient = np.mean([each.attended(1) for each in examples] - self._means, axis=0)
         bank = []
         for each in examples[: settings.bank_images]:
-            weights = each.score(salient).clip(1e-2, 1) ** 4
+            weights = each.score(salient).clip(SCORING.least_salience, 1) ** SCORING.focus
             bank.append(restored(each.scene.levels[drawn_evenly(weights, settings.patches)]))
         stacked = np.array(bank)
         self._matches = [best_matches(stacked, each.scene.tokens) for each in examples]
@@ -85,7 +85,10 @@ class _Matched:
     def contrasts(self, trusted: np.ndarray) -> np.ndarray:
         """For each trusted image, the direction of its common patches."""
         common = self.commonness(trusted).items()
-        tokens = [each.attended(scaled(matches).clip(1e-3, 1) ** 4) for each, matches in common]
+        tokens = [
+            each.attended(scaled(matches).clip(SCORING.least_seed, 1) ** SCORING.focus)
+            for each, matches in common
+        ]
         return tokens - self._means[trusted].mean(axis=0)
 
     def similarity(self, trusted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -23,7 +23,7 @@ from cosegd.methods.semantic.reference import (
 from cosegd.methods.semantic.sample import Example, drawn
 from cosegd.methods.semantic.scene import Scene
 from cosegd.methods.semantic.scores import Moments, best_matches, moments, regression, scaled
-from cosegd.methods.semantic.settings import Fitting, Snapping
+from cosegd.methods.semantic.settings import SCORING, Fitting, Snapping
 from cosegd.methods.semantic.steering import steered
 from cosegd.methods.stages import Guidance
 
@@ -101,7 +101,7 @@ def _sure(scene: Scene, score: np.ndarray, settings: Fitting) -> tuple[np.ndarra
 
 def _typical(scene: Scene, seed: np.ndarray) -> np.ndarray:
     """Sharper weights than these would narrow a dog down to its ears, round by round."""
-    return unit(scene.weighted(np.sqrt(scene.attention) * seed.clip(1e-3, 1) ** 2))
+    return unit(scene.weighted(np.sqrt(scene.attention) * seed.clip(SCORING.least_seed, 1) ** 2))
 
 
 def _head(
@@ -118,7 +118,7 @@ def _head(
     def outlined(each: Example, scene: Scene) -> tuple[np.ndarray, np.ndarray, float]:
         score, thumbnail = (score_of(scene) * each.novelty).reshape(scene.grid), scene.thumbnail
         seed = pixel_seed(score, scene.mid_features, thumbnail, snapping)
-        inside = smooth_along_edges(seed, thumbnail, snapping.smoothing, 4) > 0
+        inside = smooth_along_edges(seed, thumbnail, snapping.smoothing, SCORING.outline_colour) > 0
         return scene.tokens, scene.on_patches(inside.astype(np.float32)), 1 / (1 + len(each.copies))
 
     rows = (outlined(each, scene) for each in examples for scene in (each.scene, *each.copies))

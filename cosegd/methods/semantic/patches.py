@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_LEVELS = 3  # to a typical coordinate. The rounding is less than the int8 network's own error.
+from cosegd.methods.semantic.settings import STORAGE
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -13,7 +13,7 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 def quantised(tokens: np.ndarray) -> np.ndarray:
     """Directions as small integers, which compress to under four bits each."""
     levels = unit(tokens)
-    levels *= _LEVELS * tokens.shape[-1] ** 0.5
+    levels *= STORAGE.levels * tokens.shape[-1] ** 0.5
     return np.rint(levels, out=levels).clip(-127, 127, out=levels).astype(np.int8)
 
 

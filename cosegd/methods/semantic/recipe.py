@@ -14,7 +14,15 @@ from cosegd.methods.recipe import Recipe
 from cosegd.methods.semantic import class_model, fitting, reference, solving
 from cosegd.methods.semantic.class_model import ClassModel
 from cosegd.methods.semantic.scene import Scene, embedded, regions
-from cosegd.methods.semantic.settings import PRESETS, Describing, Embedding, Fitting, Solving
+from cosegd.methods.semantic.settings import (
+    PRESETS,
+    SCORING,
+    STORAGE,
+    Describing,
+    Embedding,
+    Fitting,
+    Solving,
+)
 from cosegd.methods.stages import Arrays, Guidance, ImageStage, Member, Outcome
 from cosegd.models.backbone.cache import GRAPH_VERSION, Backbone, prepare
 from cosegd.models.weights import source_for
@@ -45,13 +53,18 @@ class Semantic(Recipe):
 
     def embed_settings(self) -> dict[str, Any]:
         backbone = {"graph": GRAPH_VERSION, "weights": self.backbone.weights}
-        return {"version": 3, **backbone, **asdict(self.embedding)}
+        return {"version": 3, **backbone, **asdict(self.embedding), **asdict(STORAGE)}
 
     def describe_settings(self) -> dict[str, Any]:
         return {"version": 3, "embed": self.embed_settings(), **asdict(self.describing)}
 
     def fit_settings(self) -> dict[str, Any]:
-        return {"version": 7, "reference": self.reference, **asdict(self.fitting)}
+        return {
+            "version": 7,
+            "reference": self.reference,
+            **asdict(self.fitting),
+            "scoring": asdict(SCORING),
+        }
 
     def solve_settings(self) -> dict[str, Any]:
         return {"version": 12, "group_size": self.group_size, **asdict(self.solving)}

@@ -11,10 +11,8 @@ import numpy as np
 from cosegd.methods.semantic.patches import unit
 from cosegd.methods.semantic.scene import Scene
 from cosegd.methods.semantic.scores import scaled
-from cosegd.methods.semantic.settings import Copies, Fitting
+from cosegd.methods.semantic.settings import SCORING, Copies, Fitting
 from cosegd.methods.semantic.static_background import is_visited, novelty_before, static_backgrounds
-
-_LAYOUT = (16, 16)  # pixels
 
 
 @dataclass(eq=False)
@@ -81,7 +79,7 @@ class _Originals:
 
     def find(self, scene: Scene) -> Scene:
         """The scene's original. If there is none, it becomes one."""
-        pixels = cv2.resize(scene.thumbnail, _LAYOUT, interpolation=cv2.INTER_AREA)
+        pixels = cv2.resize(scene.thumbnail, SCORING.layout, interpolation=cv2.INTER_AREA)
         layout = unit((pixels - pixels.mean(axis=(0, 1))).ravel().astype(np.float32))
         if self.scenes:
             similarity = np.dot(self._summaries, scene.summary)

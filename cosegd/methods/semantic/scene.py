@@ -13,12 +13,11 @@ from cosegd.methods.common.hierarchy import Hierarchy, label_means, shared_borde
 from cosegd.methods.common.superpixels import superpixels
 from cosegd.methods.semantic.merging import ward_layers
 from cosegd.methods.semantic.patches import patch_shares, principal, quantised, restored, unit
-from cosegd.methods.semantic.settings import Describing, Embedding
+from cosegd.methods.semantic.settings import STORAGE, Describing, Embedding
 from cosegd.models.backbone.tokens import Tokens
 
-_THUMBNAIL_PIXELS = 4  # to a patch's side
 _JPEG = [
-    *(cv2.IMWRITE_JPEG_QUALITY, 90),
+    *(cv2.IMWRITE_JPEG_QUALITY, STORAGE.thumbnail_quality),
     *(cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444),
 ]
 
@@ -44,7 +43,7 @@ def regions(scene: "Scene", picture: Picture, settings: Describing) -> dict[str,
     layers = ward_layers(features, np.bincount(leaves.ravel()), borders, settings.layers)
     hierarchy = Hierarchy(leaves, layers)
     pairs, weights = _colour_affinity(hierarchy, borders, colours / settings.affinity_colour)
-    size = scene.grid[1] * _THUMBNAIL_PIXELS, scene.grid[0] * _THUMBNAIL_PIXELS
+    size = scene.grid[1] * STORAGE.thumbnail_pixels, scene.grid[0] * STORAGE.thumbnail_pixels
     thumbnail = cv2.cvtColor(_resized(rgb, size), cv2.COLOR_RGB2BGR)
     return {
         **hierarchy.to_arrays(),

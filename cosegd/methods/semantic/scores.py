@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cosegd.methods.semantic.settings import SCORING
+
 
 def scaled(scores: np.ndarray) -> np.ndarray:
     """0 at the mean of the lower of two clusters, and 1 near the top, even for a tiny object."""
@@ -13,11 +15,14 @@ def scaled(scores: np.ndarray) -> np.ndarray:
     ordered = np.sort(scores)
     sums = np.cumsum(ordered, dtype=float)
     cut = sums[-1] / len(sums)
-    for _ in range(6):
+    for _ in range(SCORING.split_rounds):
         lower = min(max(int(ordered.searchsorted(cut)), 1), len(sums) - 1)
         floor = float(sums[lower - 1] / lower)
         cut = (floor + (sums[-1] - sums[lower - 1]) / (len(sums) - lower)) / 2
-    top = max(ordered[-1 - len(sums) // 100] - floor, 0.8 * (ordered[-1] - floor))
+    top = max(
+        ordered[-1 - len(sums) // SCORING.top_share] - floor,
+        SCORING.least_top * (ordered[-1] - floor),
+    )
     return (scores - floor) / top
 
 
@@ -27,7 +32,7 @@ def peak(scores: np.ndarray) -> float:
 
 def peaks(scores: np.ndarray) -> np.ndarray:
     """The mean of each row's four best."""
-    return np.sort(scores)[..., -4:].mean(axis=-1)
+    return np.sort(scores)[..., -SCORING.peak_patches :].mean(axis=-1)
 
 
 def drawn_evenly(weights: np.ndarray, count: int) -> np.ndarray:

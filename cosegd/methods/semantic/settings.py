@@ -120,6 +120,49 @@ class Solving:
     tracing: Tracing | None = Tracing()
 
 
+@dataclass(frozen=True)
+class Storage:
+    """How coarsely a description is kept, in every preset."""
+
+    levels: int = 3  # to a typical coordinate. That rounds less than the int8 network errs.
+    thumbnail_pixels: int = 4  # to a patch's side
+    thumbnail_quality: int = 90
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """What the fit and the solve share, in every preset."""
+
+    colour_bins: tuple[int, int, int] = (16, 32, 32)  # of L, and of the middle halves of a and b
+    lightness_spread: float = 0.72  # twice the variance, in bins
+    hue_spread: float = 0.6  # in bins
+    slope: float = 4  # a seed is sure a quarter away from the cut
+    novelty_gain: float = 3  # a patch that is a third new counts in full
+    visitor_leniency: float = 4  # by which the bar of presence falls where something came
+    raising: float = 0.75  # the power of its peak that a faint object is divided by
+    faintest: float = 0.1  # the least such peak
+    stable_coarse: tuple[float, float] = (0.3, 0.7)  # the cuts that confidence compares
+    stable_final: tuple[float, float] = (-0.4, 0.4)
+    focus: int = 4  # the power that narrows a score down to its best patches
+    least_salience: float = 1e-2
+    least_seed: float = 1e-3
+    outline_colour: float = 4  # the colour scale of smoothing on a thumbnail
+    layout: tuple[int, int] = (16, 16)  # the pixels by which resized copies are known
+    split_rounds: int = 6  # of parting scores into two clusters
+    top_share: int = 100  # one in so many scores lies above a scaled score of 1,
+    least_top: float = 0.8  # unless that is under this share of the highest
+    peak_patches: int = 4
+    sharpening_radius: float = 1.5  # patches
+    probes: int = 64  # places that tell whether two frames share a background
+    background_shots: int = 9  # that a static background is the median of
+    paths: int = 12  # the most thin structures in an image
+    passable_ridge: float = 3  # the toll, over the least ridge that a path may follow
+    background_blur: float = 3  # of the colours behind a thin structure, in quarter patches
+
+
+STORAGE, SCORING = Storage(), Scoring()
+
+
 class Preset(NamedTuple):
     weights: str = SMALL
     embedding: Embedding = Embedding()

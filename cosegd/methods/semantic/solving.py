@@ -15,7 +15,7 @@ from cosegd.methods.semantic.class_model import ClassModel, Verdict, raised
 from cosegd.methods.semantic.confidence import confidence
 from cosegd.methods.semantic.links import mutual_links
 from cosegd.methods.semantic.scene import Scene, fitted
-from cosegd.methods.semantic.settings import Fitting, Solving
+from cosegd.methods.semantic.settings import SCORING, Fitting, Solving
 from cosegd.methods.semantic.thin_structures import trace
 from cosegd.methods.stages import Member, Outcome
 
@@ -46,7 +46,7 @@ def solve(
 def _seeded(member: Member, model: ClassModel, fitting: Fitting, settings: Solving) -> _Image:
     scene, picture = Scene(member.description), member.picture()
     rgb, verdict = fitted(picture, settings.side), model.judge(scene, fitting)
-    blurred = cv2.GaussianBlur(verdict.foreground, (0, 0), 1.5)
+    blurred = cv2.GaussianBlur(verdict.foreground, (0, 0), SCORING.sharpening_radius)
     foreground = raised(verdict.foreground + settings.sharpening * (verdict.foreground - blurred))
     seed = pixel_seed(foreground, scene.mid_features, rgb, settings.snapping)
     if not cv2.meanStdDev(rgb)[1].any():

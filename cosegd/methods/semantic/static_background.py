@@ -10,10 +10,8 @@ import numpy as np
 
 from cosegd.methods.semantic.patches import quantised, restored, unit
 from cosegd.methods.semantic.scene import Scene
-from cosegd.methods.semantic.settings import StaticBackground
+from cosegd.methods.semantic.settings import SCORING, StaticBackground
 
-_PROBES = 64  # places that tell whether two frames share a background
-_MOST_SHOTS = 9  # that a background is the median of
 _EDGE = 2  # patches
 
 
@@ -29,7 +27,7 @@ def static_backgrounds(scenes: Sequence[Scene], settings: StaticBackground) -> I
             continue
         covered.update(twins)
         frames = [scenes[j] for j in (i, *twins)]
-        shots = frames[:_MOST_SHOTS]
+        shots = frames[: SCORING.background_shots]
         usual = unit(np.median([shot.tokens for shot in shots], axis=0, overwrite_input=True))
         # Where each frame has a visitor of its own, as at a feeder, the median is their blend.
         agreement = np.median([_in_place(shot.tokens, usual) for shot in shots], axis=0)
@@ -80,7 +78,7 @@ def _twins(scenes: Sequence[Scene], same: float) -> Iterator[tuple[int, list[int
     """Each frame that at least two others match at most places, and those."""
     for grid in sorted({scene.grid for scene in scenes}):
         alike = np.flatnonzero([scene.grid == grid for scene in scenes])
-        places = (np.arange(_PROBES) * 0.618034 % 1 * np.prod(grid)).astype(int)
+        places = (np.arange(SCORING.probes) * 0.618034 % 1 * np.prod(grid)).astype(int)
         probes = np.stack([scenes[i].levels[places] for i in alike.tolist()], axis=1)
         matching = np.mean([each @ each.T > same for each in map(restored, probes)], axis=0) >= 0.5
         np.fill_diagonal(matching, False)

@@ -12,9 +12,7 @@ import numpy as np
 
 from cosegd.methods.common.compiled import compiled
 from cosegd.methods.common.smoothing import enlarged
-from cosegd.methods.semantic.settings import Tracing
-
-_MOST = 12  # paths
+from cosegd.methods.semantic.settings import SCORING, Tracing
 
 
 def trace(mask: np.ndarray, coarse: np.ndarray, rgb: np.ndarray, settings: Tracing) -> np.ndarray:
@@ -25,7 +23,11 @@ def trace(mask: np.ndarray, coarse: np.ndarray, rgb: np.ndarray, settings: Traci
     score, ridge = enlarged(coarse, mask.shape), enlarged(ridge, mask.shape)
     body = _large_pieces(mask)
     inside = cv2.erode(body.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
-    passable = (score > settings.background) & (mask | (ridge > settings.toll / 3)) & ~inside
+    passable = (
+        (score > settings.background)
+        & (mask | (ridge > settings.toll / SCORING.passable_ridge))
+        & ~inside
+    )
     y, x = np.divmod(np.flatnonzero(passable), mask.shape[1])
     if not body[y, x].any():
         return traced.view(bool)
@@ -41,7 +43,7 @@ def trace(mask: np.ndarray, coarse: np.ndarray, rgb: np.ndarray, settings: Traci
     gains = (ridge[y, x] * contrast / (contrast + settings.faint) - settings.toll) / patch
 
     spent = np.zeros_like(traced)
-    for _ in range(_MOST):
+    for _ in range(SCORING.paths):
         gathered = _gathered(gains, parents, order)
         path = [gathered.argmax()]
         if gathered[path[0]] < settings.worth:
@@ -69,7 +71,9 @@ def _background_colours(background: np.ndarray, rgb: np.ndarray) -> np.ndarray:
     """At four pixels to a patch: the colour of the sure background nearby."""
     shape = 4 * background.shape[0], 4 * background.shape[1]
     sure = enlarged(background.astype(np.float32), shape)[..., None]
-    sums = cv2.GaussianBlur(np.dstack([enlarged(rgb, shape) * sure, sure]), (17, 17), 3)
+    sums = cv2.GaussianBlur(
+        np.dstack([enlarged(rgb, shape) * sure, sure]), (17, 17), SCORING.background_blur
+    )
     return sums[..., :3] / (sums[..., 3:] + 1e-4)
 
 
