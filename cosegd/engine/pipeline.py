@@ -4,7 +4,7 @@ Each step asks the index what is missing and computes only that, so a first run,
 a second attempt after a change are the same code.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -73,7 +73,7 @@ class ClassPipeline:
             raise SourceError(f"the images of {self._label} have vanished from their source")
         return members
 
-    def _solver(self, locators: Mapping[str, str]) -> ClassSolver:
+    def _solver(self, locators: Mapping[str, str], former: Iterable[int]) -> ClassSolver:
         shared, steering = self._shared, corrections.NONE
         if self._run.kind == "masks":
             steering = corrections.steering(self._writer, self._id)
@@ -83,9 +83,11 @@ class ClassPipeline:
         solver.scores = shared.scores.get(self._label, {})
         if model_id := shared.kept.get(self._id):
             solver.kept = models.load(self._writer, model_id)
-            if (last := self._run.latest(self._id)) and last.basis.model_id == model_id:
-                earlier = self._run.members(last).items()
-                solver.carried = {key: Solved(*placed[1:]) for (_, key), placed in earlier}
+            for last in map(self._run.latest, (self._id, *former)):
+                if last and last.basis.model_id == model_id:
+                    earlier = self._run.members(last).items()
+                    solver.carried = {key: Solved(*placed[1:]) for (_, key), placed in earlier}
+                    break
         return solver
 
     def _attempt(self) -> Plan:
@@ -103,10 +105,7 @@ class ClassPipeline:
             corrections.follow(writer, old.id, self._id)
             if self._shared.request.keep_models and old.id in self._shared.kept:
                 self._shared.kept.setdefault(self._id, self._shared.kept[old.id])
-        solver = self._solver(locators)
-        if solver.kept and not solver.carried and former:
-            earlier = self._run.members(self._run.latest(former[0].id)).items()
-            solver.carried = {key: Solved(*placed[1:]) for (_, key), placed in earlier}
+        solver = self._solver(locators, [old.id for old in former])
         computed = yield from solver.compute()
 
         # Files added meanwhile wait for the next run, or a growing class would never finish.
