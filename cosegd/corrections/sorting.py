@@ -26,7 +26,8 @@ class Finding(Enum):
     OURS = "it is ours"
     HELD = "the store has it"
     EDITED = ""
-    SLIGHT = "most of the masks differ from ours a little, as if a tool had traced them again"
+    TRACED = "it differs from ours only along the outline, as if a tool had traced it again"
+    SLIGHT = "most of the masks differ from ours a little, as if a tool had changed them"
     FILLED = "it is our mask with its holes filled, which some tools do"
     MERGED = "it is our mask with its instances as one, which some tools do"
     UNANNOTATED = "it has no annotation, so either its object was deleted or nobody looked at it"
@@ -99,7 +100,7 @@ def _finding(index: Index, given: Given, history: History, values: np.ndarray) -
             return Finding.PRUNED
     if history.pruned and not receipt:
         return Finding.PRUNED
-    for each in (Similarity.MERGED, Similarity.FILLED, Similarity.SLIGHT):
+    for each in (Similarity.MERGED, Similarity.FILLED, Similarity.TRACED, Similarity.SLIGHT):
         if each in seen and not in_place and (each is Similarity.MERGED or polygons or not receipt):
             return Finding[each.name]
     return Finding.EDITED
@@ -136,6 +137,8 @@ def sort_out(judged: Sequence[Judged]) -> Sorted:
         edits.add(Finding.SLIGHT)
     if not counts[Finding.OURS]:  # so it is no export that has come back
         edits.add(Finding.OUTDATED)
+        if counts[Finding.EDITED] > counts[Finding.TRACED]:  # a drawn mask may come close to ours
+            edits.add(Finding.TRACED)
     elif 2 * counts[Finding.UNANNOTATED] <= counts[Finding.OURS]:
         edits.add(Finding.UNANNOTATED)
     if any(counts[each] for each in edits):

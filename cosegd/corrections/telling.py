@@ -19,7 +19,8 @@ class Similarity(Enum):
     SAME = auto()
     FILLED = auto()  # the same but for holes, which some tools cannot draw
     MERGED = auto()  # the same pixels, with all instances as one
-    SLIGHT = auto()  # other, but barely
+    TRACED = auto()  # other only along the outline, as after a tool's own polygons or resizing
+    SLIGHT = auto()  # other elsewhere too, but barely
     OTHER = auto()
 
 
@@ -46,9 +47,11 @@ def similarity(given: np.ndarray, known: Known, *, polygons: bool) -> Similarity
             if _same_pixels(inside, form | (filled(form) & inside), reach):
                 return Similarity.FILLED
     elif any(_same_pixels(inside, form, _ROUNDING) for form in known.forms()):
-        return Similarity.SAME if _is_filled_polygons(inside, known) else Similarity.SLIGHT
-    both, either = np.count_nonzero(inside & known.mask), np.count_nonzero(inside | known.mask)
-    return Similarity.SLIGHT if both >= _SLIGHT * either else Similarity.OTHER
+        return Similarity.SAME if _is_filled_polygons(inside, known) else Similarity.TRACED
+    if np.count_nonzero(inside & known.mask) < _SLIGHT * np.count_nonzero(inside | known.mask):
+        return Similarity.OTHER
+    outline = _morphed(known.mask, cv2.MORPH_GRADIENT, 2 * _ROUNDING)
+    return Similarity.SLIGHT if ((inside ^ known.mask) & ~outline).any() else Similarity.TRACED
 
 
 def _is_filled_polygons(inside: np.ndarray, known: Known) -> bool:

@@ -198,6 +198,18 @@ def test_it_asks_where_most_masks_differ_a_little(store, out):
     assert cosegd.correct(store, out, path="03.jpg").masks == 1
 
 
+@pytest.mark.parametrize("untouched", [0, 3])
+def test_it_asks_about_even_one_mask_that_was_only_traced_again(store, out, untouched):
+    for number in range(untouched):
+        save(out / f"cat/{number:02}.png", blob(number))
+    save(out / "cat/05.png", np.roll(blob(5), 1, axis=1))
+    with pytest.raises(UsageError, match=r"05\.png.*along the outline"):
+        cosegd.correct(store, out)
+    for number in (6, 7):
+        save(out / f"cat/{number:02}.png", ~blob(number))
+    assert cosegd.correct(store, out, if_unsure="skip").masks == (2 if untouched else 3)
+
+
 @pytest.mark.parametrize("polygons", [False, True])
 def test_filling_one_masks_holes_is_an_edit_where_the_others_keep_theirs(store, out, polygons):
     export(store, out, "coco", polygons=polygons)
