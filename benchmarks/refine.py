@@ -93,7 +93,7 @@ def main() -> None:
             member = Member(result.hash, dict(result.description), lambda p=picture: p)
             ours = Outcome({"mask": result.mask}, result.confidence, result.present)
             start = time.process_time()
-            (theirs,) = stage.work([member], [ours], {})
+            (theirs,) = stage.work([member], [ours])
             seconds += time.process_time() - start
             for rows, outcome in ((before, unrefined(ours)), (after, theirs)):
                 rows.append(scored(outcome, arguments.set, label, Path(result.path).stem))

@@ -37,7 +37,7 @@ _MOST_UNFETCHED = 2
 class Task:
     stage: str  # what the dashboard shows
     work: Callable[[bool], Any]  # runs on a worker; the argument asks for isolation
-    record: Callable[[Any], None]  # runs on the driver, in a transaction
+    record: Callable[[Any], None] = lambda result: None  # runs on the driver, in a transaction
     resource: str | None = None
     then: Callable[[Any], Iterable["Task"]] | None = None  # gives the tasks that its result allows
     lost_workers: int = 0
@@ -180,15 +180,18 @@ class Dispatcher:
         return any(map(self._has_room, self._room)) and held < 2 * len(self._room) - 1
 
     def _feed(self, active: _Active) -> None:
-        while active.following and self._can_send(active.following[0]):
-            self._submit(active, active.following.popleft())
+        for _ in range(len(active.following)):
+            if self._can_send(following := active.following.popleft()):
+                self._submit(active, following)
+            else:
+                active.following.append(following)
         if active.unsent is None and not (active.in_flight or active.following):
             error, active.error = active.error, None
             try:
                 active.unsent = iter(active.plan.throw(error) if error else next(active.plan))
             except StopIteration:
                 self._active.remove(active)
-        while active.unsent:
+        while active.unsent and len(active.following) < self._room[None]:  # they may be large
             task, active.held = active.held or next(active.unsent, None), None
             if task is None:
                 active.unsent = None

@@ -5,17 +5,17 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from cosegd.engine import tasks
+from cosegd.engine import mask_tasks, tasks
 from cosegd.engine.describing import Describer, Owned, even_parts
 from cosegd.engine.dispatch import Plan, Step, Task
-from cosegd.engine.guarding import Changed, Image
+from cosegd.engine.guarding import Changed, Context, Image
 from cosegd.engine.reference import Reference
 from cosegd.methods.stages import MaskStage, Stage
 from cosegd.store import corrections, descriptions, models, outcomes
 from cosegd.store.corrections import Steering
 from cosegd.store.keys import digest
 from cosegd.store.models import Model
-from cosegd.store.outcomes import Solved
+from cosegd.store.outcomes import Record, Solved
 
 
 class Computed(NamedTuple):
@@ -171,7 +171,7 @@ class ClassSolver:
             return [Image(key, self.locators[key], batch_of[key]) for key in hashes]
 
         if isinstance(stage, MaskStage):
-            yield self._improving(stage, part, number, data, images)
+            yield self._improving(stage, part, number, images)
             return
         groups = [[key] for key in part.left[0]]
         if data is not None:
@@ -181,12 +181,12 @@ class ClassSolver:
             yield [self.describer.task("group", call, len(described), rows.extend)]
             groups = [[part.hashes[row] for row in group] for group in rows]
 
-        def record(group: int, result: tasks.Solved) -> None:
+        def record(group: int, result: mask_tasks.Solved) -> None:
             self._record(stage, part.solutions[0], dict.fromkeys(result.records, group), result)
             if result.refused and model:
                 raise Changed(f"an image was refused: {min(result.refused.values())}")
 
-        work = partial(tasks.solve, self.describer.context, self._schedule.solve, data)
+        work = partial(mask_tasks.solve, self.describer.context, self._schedule.solve, data)
         left = set(part.left[0])
         yield (
             Task(
@@ -204,7 +204,6 @@ class ClassSolver:
         stage: MaskStage,
         part: _Part,
         number: int,
-        model: bytes | None,
         images: Callable[[Sequence[str]], list[Image]],
     ) -> Iterator[Task]:
         before = part.solved[number - 1]
@@ -212,13 +211,10 @@ class ClassSolver:
         record = partial(self._record, stage, part.solutions[number], groups)
         for some in even_parts(part.left[number], self.describer.workers.batch_size(stage)):
             earlier = {key: outcomes.load(self._writer, before[key].outcome_id) for key in some}
-            work = partial(
-                tasks.improve, self.describer.context, stage, model, images(some), earlier
-            )
-            yield Task(stage.name, work, record, stage.resource)
+            yield _improvement(self.describer.context, stage, images(some), earlier, record)
 
     def _record(
-        self, stage: Stage, solution: str, groups: Mapping[str, int], result: tasks.Solved
+        self, stage: Stage, solution: str, groups: Mapping[str, int], result: mask_tasks.Solved
     ) -> None:
         for key, found in result.records.items():
             if key in self.scores:
@@ -228,3 +224,25 @@ class ClassSolver:
         self._statistics.computed(self.class_id, stage.name, len(result.records))
         self._statistics.refusing(self.class_id, result.refused)
         self._statistics.show(self.class_id, stage.name, result.records, self.locators)
+
+
+def _improvement(
+    context: Context,
+    stage: MaskStage,
+    images: Sequence[Image],
+    earlier: Mapping[str, Record],
+    record: Callable[[mask_tasks.Solved], None],
+) -> Task:
+    """One task, or the first of three if the stage needs a resource, which is then held briefly."""
+
+    def last(answered: mask_tasks.Passed | None) -> list[Task]:
+        work = partial(mask_tasks.improve, context, stage, images, earlier, answered)
+        return [Task(stage.name, work, record)]
+
+    def second(asked: mask_tasks.Passed) -> list[Task]:
+        work = partial(mask_tasks.answer, context, stage, images, asked)
+        return [Task(f"{stage.name}_answer", work, resource=stage.resource, then=last)]
+
+    if stage.resource:
+        return Task(f"{stage.name}_ask", partial(mask_tasks.ask, stage, earlier), then=second)
+    return last(None)[0]

@@ -1,7 +1,7 @@
-"""The work of each type of stage, as it runs on a worker. Workers never open the index."""
+"""On a worker: the tasks that make and read descriptions. Workers never open the index."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -11,19 +11,14 @@ from cosegd.engine.guarding import Changed, Context, Image, Trial, guarded, read
 from cosegd.engine.isolation import Crashed
 from cosegd.errors import CosegdError, ImageError
 from cosegd.image.decoding import decode
-from cosegd.image.picture import Picture
 from cosegd.methods import running
-from cosegd.methods.recipe import Recipe
 from cosegd.methods.stages import (
     Arrays,
     ClassStage,
     Corrected,
-    GroupStage,
     Guidance,
     ImageStage,
-    MaskStage,
     Member,
-    Outcome,
 )
 from cosegd.sources.reading import read_bytes
 from cosegd.store.batches import pack, unpack
@@ -31,8 +26,7 @@ from cosegd.store.blobs import decode_arrays, encode_arrays
 from cosegd.store.descriptions import WrittenBatch
 from cosegd.store.folder import BatchFolder
 from cosegd.store.keys import content_hash
-from cosegd.store.maps import decode_map, encode_map
-from cosegd.store.outcomes import Record, record
+from cosegd.store.maps import decode_map
 
 _FIT_SECONDS = 600
 
@@ -44,12 +38,7 @@ class Described:
     changed: list[Changed] = field(default_factory=list)
 
 
-class Solved(NamedTuple):
-    records: dict[str, Record]
-    refused: dict[str, str]
-
-
-def _runs_of(images: Sequence[Image], size: int) -> Iterator[Sequence[Image]]:
+def runs_of(images: Sequence[Image], size: int) -> Iterator[Sequence[Image]]:
     return (images[start : start + size] for start in range(0, len(images), size))
 
 
@@ -85,7 +74,7 @@ def describe(
         images = [image for image in images if image.hash not in result.refused]
     with guarded(context, isolated, *stages) as guard:
         trial = Trial(guard, context.image_timeout, result.refused)
-        for some in _runs_of(images, max(stage.at_once for stage in stages)):
+        for some in runs_of(images, max(stage.at_once for stage in stages)):
             loaded: dict[Image, tuple[bytes, Arrays]] = {}
             for image in some:
                 earlier = unpack(context.batches, image.batch, image.hash) if image.batch else {}
@@ -178,108 +167,3 @@ def match(
         scores = context.recipe.match(description, decoded)
         found[key] = [(int(n), float(scores[n])) for n in np.flatnonzero(scores > 0)]
     return found
-
-
-class _Held(NamedTuple):
-    """A picture that waits for its group. Its full-size transparency is kept compressed."""
-
-    picture: Picture
-    opaque: bytes | None
-    data: bytes | None  # its file, if the picture is much smaller than that
-
-    @classmethod
-    def decode(cls, recipe: Recipe, long_side: int, data: bytes) -> "_Held":
-        picture = decode(data, long_side)
-        packed = None if picture.opaque is None else encode_map(picture.opaque)
-        needed = running.needs_original(recipe, picture)
-        return cls(replace(picture, opaque=None), packed, data if needed else None)
-
-    def whole(self) -> Picture:
-        if self.opaque is None:
-            return self.picture
-        return replace(self.picture, opaque=decode_map(self.opaque, *self.picture.shape))
-
-    def record(self, recipe: Recipe, outcome: Outcome) -> Record:
-        original = partial(decode, self.data, 0) if self.data else None
-        outcome = running.finished(recipe, outcome, self.whole(), original)
-        facts = outcome.confidence, outcome.present, self.picture.orientation, outcome.scores
-        return record(outcome.maps, *facts)
-
-
-class _Loaded(NamedTuple):
-    description: Arrays
-    held: _Held
-    earlier: Record | None
-
-
-def _outcome(stored: Record) -> Outcome:
-    facts = stored.columns
-    maps = {n: decode_map(data, facts["height"], facts["width"]) for n, data in stored.maps.items()}
-    return Outcome(maps, facts["confidence"], facts["present"], facts["scores"])
-
-
-def _work_on(
-    recipe: Recipe, stage: GroupStage | MaskStage, model: Arrays, loaded: Mapping[str, _Loaded]
-) -> dict[str, Record]:
-    members = [Member(key, each.description, each.held.whole) for key, each in loaded.items()]
-    outcomes: Iterable[Outcome]
-    if isinstance(stage, GroupStage):
-        outcomes = stage.work(members, model)
-    else:
-        earlier = [_outcome(each.earlier) for each in loaded.values() if each.earlier]
-        outcomes = stage.work(members, earlier, model)
-    pairs = zip(loaded.items(), outcomes, strict=True)
-    return {key: each.held.record(recipe, outcome) for (key, each), outcome in pairs}
-
-
-def _load(
-    context: Context,
-    trial: Trial,
-    images: Sequence[Image],
-    side: int,
-    earlier: Mapping[str, Record],
-) -> dict[Image, _Loaded]:
-    loaded = {}
-    for image in images:
-        data, description = read(image), unpack(context.batches, image.batch, image.hash)
-        if held := trial.alone(image, partial(_Held.decode, context.recipe, side, data)):
-            loaded[image] = _Loaded(description, held, earlier.get(image.hash))
-    return loaded
-
-
-def solve(
-    context: Context,
-    stage: GroupStage,
-    model: bytes | None,
-    images: Sequence[Image],
-    isolated: bool,
-) -> Solved:
-    """A group is solved whole or not at all, since a refusal changes its class."""
-    work = partial(_work_on, context.recipe, stage, decode_arrays(model) if model else {})
-    with guarded(context, isolated, stage) as guard:
-        trial = Trial(guard, context.image_timeout)
-        loaded = _load(context, trial, images, context.recipe.read_side, {})
-        records, failure = ({}, None) if trial.refused else trial.together(work, loaded)
-    if failure and not trial.refused:
-        raise CosegdError(
-            f"a group failed ({failure}), though none of its images does alone: "
-            "try a smaller --group-size"
-        )
-    return Solved({} if trial.refused else records, trial.refused)
-
-
-def improve(
-    context: Context,
-    stage: MaskStage,
-    model: bytes | None,
-    images: Sequence[Image],
-    earlier: Mapping[str, Record],
-    isolated: bool,
-) -> Solved:
-    work = partial(_work_on, context.recipe, stage, decode_arrays(model) if model else {})
-    side, records = stage.read_side or context.recipe.read_side, dict[str, Record]()
-    with guarded(context, isolated, stage) as guard:
-        trial = Trial(guard, context.image_timeout)
-        for some in _runs_of(images, stage.at_once):
-            records |= trial.together(work, _load(context, trial, some, side, earlier))[0]
-    return Solved(records, trial.refused)

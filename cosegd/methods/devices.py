@@ -14,10 +14,9 @@ from cosegd.models.device import Device
 
 # Images in a call of a stage, and then in one of the backbone, and of SAM's encoder and decoder.
 # On a CPU, batches are only there to be tested, and their padding costs time.
-_AT_ONCE = 16
-_BACKBONE_BATCH = {"cuda": 16, "cpu": 2}
-_SAM_BATCHES = {"cuda": (8, 64), "cpu": (2, 4)}
-_SAM_SIDE = 672  # beyond this, half as many images fit in a small card
+_AT_ONCE = 32
+_BACKBONE_BATCH = {"cuda": 32, "cpu": 2}
+_SAM_BATCHES = {"cuda": (16, 128), "cpu": (2, 4)}
 
 
 def has_networks(recipe: Recipe) -> bool:
@@ -44,7 +43,6 @@ def _embed(device: Device, recipe: Any) -> Any:
 def _refine(device: Device, stage: Any) -> Any:
     from cosegd.models.sam import Batches
 
-    refiner, (images, prompts) = stage.work.__self__, _SAM_BATCHES[device]
-    batches = Batches(images // 2 if refiner.model.side > _SAM_SIDE else images, prompts)
-    model = replace(refiner.model, device=device, batches=batches)
+    refiner = stage.answer.__self__
+    model = replace(refiner.model, device=device, batches=Batches(*_SAM_BATCHES[device]))
     return replace(replace(refiner, model=model).stage(), batch_size=_AT_ONCE)

@@ -67,7 +67,7 @@ def solve_group(
     for member, outcome in zip(members, recipe.solve(members, model), strict=True):
         outcome = finished(recipe, outcome, member.picture(), originals.get(member.key))
         for stage in recipe.added:
-            (outcome,) = stage.work([member], [outcome], model)
+            (outcome,) = stage.work([member], [outcome])
             outcome = finished(recipe, outcome, member.picture(), originals.get(member.key))
         yield member.key, outcome
 

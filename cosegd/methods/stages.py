@@ -102,8 +102,17 @@ class GroupStage(Stage):
 
 @dataclass(frozen=True, kw_only=True)
 class MaskStage(Stage):
-    """Makes a better outcome of each image's earlier one, and is keyed by that."""
+    """Makes a better outcome of each image's earlier one, and is keyed by that.
 
-    work: Callable[[Sequence[Member], Sequence[Outcome], Arrays], Iterable[Outcome]]
+    It has three steps, of which only `answer` needs the resource. With none, they are one task.
+    """
+
+    ask: Callable[[Outcome], Any]  # gives a small question
+    answer: Callable[[Sequence[Member], Sequence[Any]], Iterable[Any]]  # has no descriptions
+    conclude: Callable[[Member, Outcome, Any], Outcome]  # from the earlier one and the answer
     at_once: int = 1
     read_side: int = 0  # if it needs larger pictures than its recipe
+
+    def work(self, members: Sequence[Member], outcomes: Sequence[Outcome]) -> Iterable[Outcome]:
+        answers = self.answer(members, [self.ask(outcome) for outcome in outcomes])
+        return map(self.conclude, members, outcomes, answers)

@@ -19,7 +19,7 @@ LOADING = threading.Lock()  # transformers imports lazily, and patches PyTorch w
 
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
 _SPREAD = np.array([0.229, 0.224, 0.225], np.float32) * 255
-_BYTES_A_CALL = 3.5 * 2**30  # the most that one batch takes, with its share of the weights
+_BYTES_A_CALL = 5 * 2**30  # the most that one batch takes, with its share of the weights
 _METER_SECONDS = 2
 # PyTorch's allocator has a type for it. The driver, cuBLAS and cuDNN only say so.
 _NO_MEMORY = re.compile(r"out of memory|ALLOC_FAILED|ALLOCATION_FAILED")
@@ -83,9 +83,9 @@ def _turns(device: Device) -> threading.Semaphore:
 
     if device == "cpu":
         return threading.Semaphore(1 << 16)
-    card = torch.cuda.get_device_properties(0)
-    _meter.facts |= {"name": card.name, "total": card.total_memory}
-    return threading.Semaphore(max(1, int(card.total_memory / _BYTES_A_CALL)))
+    free, total = torch.cuda.mem_get_info()
+    _meter.facts |= {"name": torch.cuda.get_device_name(), "total": total}
+    return threading.Semaphore(max(1, int(free / _BYTES_A_CALL)))
 
 
 @contextmanager
@@ -114,7 +114,6 @@ def running(device: Device) -> Iterator[None]:
         try:
             yield
             if device == "cuda":
-                torch.cuda.synchronize()  # a kernel's fault is raised only by a later call
                 free, total = torch.cuda.mem_get_info()
                 _meter.facts["used"] = total - free
         finally:
@@ -129,8 +128,20 @@ def normalised(rgb: np.ndarray, device: Device) -> Any:
     return ((pixels - mean) / spread).permute(0, 3, 1, 2)
 
 
-def fetched(tensor: Any) -> np.ndarray:
-    """As float32. An overflow must not become a mask."""
+def finite(tensor: Any) -> Any:
+    """An overflow must not become a mask."""
     if not tensor.isfinite().all():
         raise DeviceError(f"the network's output is not finite in {tensor.dtype}; use --device cpu")
-    return tensor.float().cpu().numpy()
+    return tensor
+
+
+def fetched(*tensors: Any) -> list[np.ndarray]:
+    """Copies that do not block go to pinned memory, which PyTorch reuses and fills quickly."""
+    import torch
+
+    copies = [tensor.to("cpu", non_blocking=True) for tensor in tensors]
+    if tensors[0].is_cuda:
+        done = torch.cuda.Event(blocking=True)  # sleeps, where other waits would spin
+        done.record()
+        done.synchronize()
+    return [copy.numpy() for copy in copies]

@@ -27,6 +27,7 @@ Box = tuple[float, float, float, float]  # left, top, right and bottom
 
 SHA256 = PINS[SAM].sha256
 CELL = 4  # pixels of the square that SAM sees, to a cell of its answers
+LEVELS = 4  # to a logit. Answers are rounded up to bytes, so that little has to leave a GPU.
 _PROMPTS_AT_ONCE = 4  # on a CPU, more of them fall out of the cache
 
 
@@ -37,7 +38,7 @@ class Prompt:
     box: Box | None = None
     inside: Sequence[Point] = ()
     outside: Sequence[Point] = ()
-    hint: np.ndarray | None = None  # a rough mask to improve on, as logits like an answer's
+    hint: np.ndarray | None = None  # a rough mask to improve on, in levels like an answer's
 
     def labelled(self) -> list[tuple[float, float, int]]:
         """SAM takes a box as two points with labels of their own."""
@@ -46,7 +47,7 @@ class Prompt:
 
 
 class Answers(NamedTuple):
-    logits: np.ndarray  # (prompts, masks, side / 4, side / 4) over the image; positive inside
+    levels: np.ndarray  # (prompts, masks, side / 4, side / 4) int8 over the image; positive inside
     ratings: np.ndarray  # (prompts, masks): the overlap with the truth that SAM expects of each
 
 
@@ -78,9 +79,9 @@ class Sam:
                 row[:] = rgb if rgb.shape == row.shape else _stretched(rgb, self.side)
             model = loaded(self)
             with device.running(self.device):
-                levels = model.get_image_embeddings(device.normalised(squares, self.device))
+                scales = model.get_image_embeddings(device.normalised(squares, self.device))
             for k, rgb in enumerate(some):
-                yield Encoded(self, [level[k : k + 1] for level in levels], rgb.shape[:2])
+                yield Encoded(self, [scale[k : k + 1] for scale in scales], rgb.shape[:2])
 
     def answer_all(
         self, questions: Iterable[tuple["Encoded", Sequence[Prompt]]], masks: Literal[1, 3] = 3
@@ -89,7 +90,7 @@ class Sam:
         cells, answers, alike = (self.side // CELL,) * 2, list[Answers](), defaultdict(list)
         for image, (encoded, prompts) in enumerate(questions):
             shape = len(prompts), masks
-            answers.append(Answers(np.empty(shape + cells, "f4"), np.empty(shape, "f4")))
+            answers.append(Answers(np.empty(shape + cells, "i1"), np.empty(shape, "f4")))
             for k, prompt in enumerate(prompts):
                 form = len(prompt.labelled()), prompt.hint is None, None if self.batches else image
                 alike[form].append((answers[-1], k, (encoded, prompt)))
@@ -97,8 +98,8 @@ class Sam:
         for places in alike.values():
             for some in (places[start : start + step] for start in range(0, len(places), step)):
                 found = self._decoded([asked for *_, asked in some], masks)
-                for (its, k, _), logits, ratings in zip(some, *found, strict=True):
-                    its.logits[k], its.ratings[k] = logits, ratings
+                for (its, k, _), levels, ratings in zip(some, *found, strict=True):
+                    its.levels[k], its.ratings[k] = levels, ratings
         return answers
 
     def _decoded(self, asked: list[tuple["Encoded", Prompt]], masks: int) -> Answers:
@@ -113,13 +114,13 @@ class Sam:
         hints = [[prompt.hint] for _, prompt in asked if prompt.hint is not None]
         tensor = partial(torch.as_tensor, device=self.device)
         with device.running(self.device):
-            levels = zip(*(encoded.features for encoded, _ in asked), strict=True)
-            *fine, image = map(torch.cat, levels)
+            scales = zip(*(encoded.features for encoded, _ in asked), strict=True)
+            *fine, image = map(torch.cat, scales)
             sparse, dense = model.prompt_encoder(
                 input_points=tensor(places),
                 input_labels=tensor(points[..., 2].astype(np.int64)),
                 input_boxes=None,
-                input_masks=tensor(np.array(hints, np.float32)) if hints else None,
+                input_masks=as_logits(tensor(np.array(hints))) if hints else None,
             )
             positions = model.get_image_wide_positional_embeddings().to(image)
             logits, ratings, *_ = model.mask_decoder(
@@ -130,7 +131,13 @@ class Sam:
                 multimask_output=masks > 1,
                 high_resolution_features=fine,
             )
-            return Answers(device.fetched(logits[:count, 0]), device.fetched(ratings[:count, 0]))
+            found = device.finite(logits[:count, 0]).mul(LEVELS).ceil().clamp(-127, 127).char()
+            return Answers(*device.fetched(found, device.finite(ratings[:count, 0]).float()))
+
+
+def as_logits(levels: Any) -> Any:
+    """For an array or a tensor."""
+    return (levels - 0.5) / LEVELS
 
 
 @dataclass(frozen=True)
@@ -143,8 +150,8 @@ class Encoded:
 
     def mask(self, prompt: Prompt) -> np.ndarray:
         """The answer that SAM rates highest: boolean, at the image's size."""
-        (logits,), (ratings,) = self.answer([prompt])
-        return cv2.resize(logits[ratings.argmax()], self.shape[::-1]) > 0
+        (levels,), (ratings,) = self.answer([prompt])
+        return cv2.resize(as_logits(levels[ratings.argmax()]), self.shape[::-1]) > 0
 
     def answer(self, prompts: Sequence[Prompt], masks: Literal[1, 3] = 3) -> Answers:
         """A point may mean a whole, a part or a part of that, so it takes three masks to answer."""

@@ -105,6 +105,6 @@ def _prepared(result: Result) -> OpenImage:
 
 def _chosen(answers: sam.Answers, size: int) -> np.ndarray:
     """SAM offers three masks. The middle size is the one that it rates highest."""
-    (logits,), (ratings,) = answers
-    small, middling, large = (logits > 0).sum(axis=(1, 2)).argsort()
-    return logits[[small, middling, ratings.argmax(), large, large][size]]
+    (levels,), (ratings,) = answers
+    small, middling, large = (levels > 0).sum(axis=(1, 2)).argsort()
+    return sam.as_logits(levels[[small, middling, ratings.argmax(), large, large][size]])

@@ -1,8 +1,8 @@
 """A batch: the arrays of several images as one immutable zarr group in one zip file.
 
 Each array name is a zarr array with a flattened, zero-padded row an image. The group's attributes
-hold the images' keys and true shapes. zarr writes it and can open it. We read chunks directly,
-because zarr takes a missing chunk for zeros, and costs a millisecond a call.
+hold the images' keys and true shapes. zarr writes the metadata, and can open the whole. We read and
+write chunks directly, because zarr takes a missing one for zeros, and costs a millisecond a call.
 """
 
 import io
@@ -11,7 +11,7 @@ import math
 import uuid
 import zipfile
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -26,6 +26,7 @@ from cosegd.store.folder import BatchFolder
 
 # Small rows share a chunk of about this size. A larger row is a chunk of its own.
 _CHUNK_BYTES = 16_384
+_ZSTD_LEVEL = 1  # on tokens, higher ones are slower and no smaller
 _ZIP_HEADER_BYTES = 30
 # One read of the file's end finds a batch's zip directory.
 _TAIL_BYTES = 262_144
@@ -33,33 +34,40 @@ _TAIL_BYTES = 262_144
 
 def pack(items: Mapping[str, Mapping[str, np.ndarray]]) -> bytes:
     """Every item has arrays of the same names and types."""
-    files: dict[str, Any] = {}
-    store = MemoryStore(files)
-    layout = {}
-    for name, first in next(iter(items.values())).items():
-        parts = [np.asarray(item[name]) for item in items.values()]
-        dtype = np.asarray(first).dtype.newbyteorder("<")
-        table = np.zeros((len(parts), max(1, *(part.size for part in parts))), dtype)
-        for row, part in zip(table, parts, strict=True):
-            np.copyto(row[: part.size], part.ravel(), casting="equiv")
-        chunks = (min(len(parts), max(1, _CHUNK_BYTES // table[0].nbytes)), table.shape[1])
-        zarr.create_array(
-            store,
-            name=name,
-            data=table,
-            chunks=chunks,
-            compressors=ZstdCodec(level=3),
-            config={"write_empty_chunks": True},
-        )
-        layout[name] = {"dtype": dtype.str, "chunks": chunks, "shapes": [p.shape for p in parts]}
-    # The nonce gives every batch its own name, so that a retried task never rewrites a live file.
-    attributes = {"keys": list(items), "layout": layout, "nonce": uuid.uuid4().hex}
-    zarr.open_group(store, mode="a").update_attributes(attributes)
-    packed = io.BytesIO()
+    metadata: dict[str, Any] = {}
+    store, layout, packed = MemoryStore(metadata), {}, io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
-        for path, content in files.items():
+        for name in next(iter(items.values())):
+            parts = [np.asarray(item[name]) for item in items.values()]
+            chunks = _chunks(parts)
+            for number, chunk in enumerate(chunks):
+                archive.writestr(f"{name}/c/{number}/0", Zstd(_ZSTD_LEVEL).encode(chunk))
+            zarr.create_array(
+                store,
+                name=name,
+                shape=(len(parts), chunks.shape[2]),
+                dtype=chunks.dtype,
+                chunks=chunks.shape[1:],
+                compressors=ZstdCodec(level=_ZSTD_LEVEL),
+            )
+            shapes = [part.shape for part in parts]
+            layout[name] = {"dtype": chunks.dtype.str, "chunks": chunks.shape[1:], "shapes": shapes}
+        # The nonce gives every batch its own name, so a retried task never rewrites a live file.
+        attributes = {"keys": list(items), "layout": layout, "nonce": uuid.uuid4().hex}
+        zarr.open_group(store, mode="a").update_attributes(attributes)
+        for path, content in metadata.items():
             archive.writestr(path, content.to_bytes())
     return packed.getvalue()
+
+
+def _chunks(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """(chunks, rows, values), with a row for each part."""
+    dtype, width = parts[0].dtype.newbyteorder("<"), max(1, *(part.size for part in parts))
+    rows = min(len(parts), max(1, _CHUNK_BYTES // (width * dtype.itemsize)))
+    chunks = np.zeros((math.ceil(len(parts) / rows), rows, width), dtype)
+    for row, part in zip(chunks.reshape(-1, width), parts, strict=False):
+        np.copyto(row[: part.size], part.ravel(), casting="equiv")
+    return chunks
 
 
 class _Batch:

@@ -16,16 +16,22 @@ from tests.engine.driving import contents, threaded_client
 from tests.scripted import Scripted
 
 
-def invert(script, members, outcomes, model):
-    for member, outcome in zip(members, outcomes, strict=True):
-        script.enter("invert", int(member.description["number"]))
-        yield Outcome({"mask": ~outcome.maps["mask"]}, outcome.confidence)
+def invert(script, members, masks):
+    for member, mask in zip(members, masks, strict=True):
+        script.enter("invert", int(member.picture().rgb[0, 0, 0]))
+        yield ~mask
 
 
 @pytest.fixture
 def inverting(script):
     stage = MaskStage(
-        name="invert", settings={}, batch_size=3, at_once=2, work=partial(invert, script)
+        name="invert",
+        settings={},
+        batch_size=3,
+        at_once=2,
+        ask=lambda outcome: outcome.maps["mask"],
+        answer=partial(invert, script),
+        conclude=lambda member, outcome, mask: Outcome({"mask": mask}, outcome.confidence),
     )
     return Scripted(script, added=(stage,))
 
@@ -67,6 +73,19 @@ def test_it_is_blamed(run_scripted, photos, store, inverting, script, fresh):
         ("cat", "003.png", "it killed its worker, twice when alone")
     ]
     (photos / "cat/003.png").unlink()
+    assert contents(store) == inverted(fresh(photos))
+
+
+def test_with_a_resource_its_steps_are_tasks_that_give_the_same_and_resume(
+    run_scripted, photos, store, inverting, script, fresh
+):
+    (stage,) = inverting.added
+    apart = replace(inverting, added=(replace(stage, resource="LENS"),))
+    script.plan("invert", 3, "raise", once=True)
+    with threaded_client(resources={"LENS": 1}) as equipped:
+        (fault,) = run_scripted(photos, store, apart, client=equipped)["faults"]
+        assert "invert_answer on worker" in fault
+        assert run_scripted(photos, store, apart, client=equipped)["stages"]["invert"] <= 9
     assert contents(store) == inverted(fresh(photos))
 
 

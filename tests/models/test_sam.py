@@ -47,9 +47,9 @@ def test_a_point_or_a_box_in_the_images_pixels_gives_its_object(model, scene):
 def test_answers_come_in_the_order_of_prompts_of_mixed_kinds(model, scene):
     encoded = model.encode(scene[0])
     prompts = [Prompt(box=(160, 30, 230, 120)), Prompt(inside=[(60, 70)])] * 5
-    together = encoded.answer(prompts).logits > 0
+    together = encoded.answer(prompts).levels > 0
     for k in (0, 1, 8, 9):
-        assert overlap(together[k], encoded.answer([prompts[k]]).logits[0] > 0) > 0.97
+        assert overlap(together[k], encoded.answer([prompts[k]]).levels[0] > 0) > 0.97
 
 
 def test_an_image_gets_the_same_bits_among_any_mates_or_padding(model, scene):
@@ -58,10 +58,10 @@ def test_an_image_gets_the_same_bits_among_any_mates_or_padding(model, scene):
     mate, first, padded = batched.encode_all([255 - rgb[:90], rgb, rgb])
     others = [Prompt(inside=[(9, 9)]), Prompt(box=(5, 5, 50, 50)), Prompt(inside=[(200, 40)])]
     theirs, among, nothing = batched.answer_all([(mate, others), (first, prompts), (mate, [])])
-    assert np.array_equal(among.logits, padded.answer(prompts).logits)
-    assert np.array_equal(theirs.logits, mate.answer(others).logits)
-    assert overlap(among.logits > 0, model.encode(rgb).answer(prompts).logits > 0) > 0.97
-    assert not len(nothing.logits)
+    assert np.array_equal(among.levels, padded.answer(prompts).levels)
+    assert np.array_equal(theirs.levels, mate.answer(others).levels)
+    assert overlap(among.levels > 0, model.encode(rgb).answer(prompts).levels > 0) > 0.97
+    assert not len(nothing.levels)
 
 
 def test_a_worker_loads_the_copy_that_was_delivered(model, scene, tmp_path, monkeypatch):

@@ -68,4 +68,4 @@ def test_a_fault_of_the_gpu_is_one_line_with_its_cause(message, cause):
 def test_an_overflow_is_not_taken_for_tokens():
     torch = pytest.importorskip("torch")
     with pytest.raises(device.DeviceError, match="not finite"):
-        device.fetched(torch.tensor([300.0], dtype=torch.float16) ** 2)
+        device.finite(torch.tensor([300.0], dtype=torch.float16) ** 2)

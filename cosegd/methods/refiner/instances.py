@@ -8,7 +8,7 @@ import numpy as np
 
 from cosegd.image.labels import nearest_label
 from cosegd.image.pieces import numbered_pieces
-from cosegd.methods.refiner.choice import Candidates, cover
+from cosegd.methods.refiner.choice import Candidates, area, as_bits, as_mask, cover
 from cosegd.methods.semantic.patches import unit
 
 MOST_INSTANCES = 255
@@ -42,18 +42,17 @@ def separated(
     settings: Separating,
 ) -> np.ndarray:
     """Number the mask's cells from 1. `to_points` says which of the answers a point prompted."""
-    whole = answers.logits > 0
-    masks = whole & mask
-    inside = masks.sum(axis=(1, 2)) / np.maximum(whole.sum(axis=(1, 2)), 1)
+    masks = answers.masks & (target := as_bits(mask))
+    inside = area(masks) / np.maximum(area(answers.masks), 1)
     quality = answers.quality * (inside > settings.least_inside)
     weights = quality**settings.quality_power * inside**2 * to_points
     labels = np.zeros(mask.shape, np.uint8)
-    for number, k in enumerate(cover(masks, weights, mask, settings.least_gain), 1):
-        labels[masks[k] & (labels == 0)] = number
+    for number, k in enumerate(cover(masks, weights, target, settings.least_gain), 1):
+        labels[as_mask(masks[k], mask.shape) & (labels == 0)] = number
     fragments = _one_hot(_filled(labels, mask))
     if len(fragments) == 1:
         return mask.astype(np.uint8)
-    held = fragments @ masks.reshape(len(masks), -1).T.astype(np.float32)
+    held = area(as_bits(fragments.reshape(-1, *mask.shape) > 0)[:, None] & masks)
     groups = _joined(fragments, held, quality, answers.quality**2 * to_points, patches, settings)
     objects = groups @ fragments
     areas = objects.sum(axis=1)
@@ -64,11 +63,10 @@ def separated(
 
 def agreements_of(labels: np.ndarray, answers: Candidates, ours: np.ndarray) -> np.ndarray:
     """In 0..1: how well SAM's best answer fits each instance, and how much of it the recipe had."""
-    instances = _one_hot(labels)
-    masks = (answers.logits > 0).reshape(len(answers.logits), -1).astype(np.float32)
-    areas, shared = instances.sum(axis=1), instances @ masks.T
-    overlaps = shared / (areas[:, None] + masks.sum(axis=1) - shared)
-    return (overlaps * answers.quality).max(axis=1) * (instances @ ours.ravel()) / areas
+    instances = as_bits(labels == np.arange(1, int(labels.max()) + 1)[:, None, None])
+    overlaps = area(instances[:, None] & answers.masks) / area(instances[:, None] | answers.masks)
+    had = area(instances & as_bits(ours)) / area(instances)
+    return np.asarray((overlaps * answers.quality).max(axis=1) * had)
 
 
 def _filled(labels: np.ndarray, mask: np.ndarray) -> np.ndarray:

@@ -19,9 +19,9 @@ from cosegd.methods.refiner.instances import (
 )
 from cosegd.methods.semantic.scene import Scene
 from cosegd.methods.stages import Outcome
-from cosegd.models.sam import Prompt
+from cosegd.models.sam import as_logits
 
-_LEVELS = 16  # to a logit, where a score is enlarged as bytes
+_STEPS = 16  # to a logit, where a score is enlarged as bytes
 
 
 @dataclass(frozen=True)
@@ -40,34 +40,33 @@ class Crop(NamedTuple):
     ours: np.ndarray  # the share of each of SAM's cells that the recipe's mask covers
 
 
-class Asked(NamedTuple):
-    prompts: list[Prompt]
-    first: Candidates  # three for each of those
-    second: Candidates  # the chosen ones, improved
+class Answered(NamedTuple):
+    crop: Crop
+    candidates: Candidates  # three for each first prompt, and then the chosen ones, improved
+    to_points: np.ndarray  # which of those a point prompted
+    levels: np.ndarray  # the highest of the improved ones, at each cell
 
 
 def refined(
     outcome: Outcome,
-    crop: Crop,
-    asked: Asked,
+    answered: Answered,
     scene: Scene,
     combining: Combining,
     separating: Separating,
 ) -> Outcome:
-    score = _score(crop.ours, asked, combining)
+    crop, answers, to_points, levels = answered
+    score = _score(crop.ours, levels, combining)
     agreement = jaccard(score > 0, crop.ours > 0.5)
     if agreement < combining.least_agreement:
         return unrefined(_trusted(outcome, agreement, combining))
-    answers = Candidates(*map(np.concatenate, zip(asked.first, asked.second, strict=True)))
-    to_points = np.zeros(len(answers.quality), bool)
-    to_points[: len(asked.first.quality)] = np.repeat([not p.box for p in asked.prompts], 3)
     instances = np.zeros(outcome.maps["mask"].shape, np.uint8)
     patches = _patches(scene, crop, instances.shape)
     labels = separated(score > 0, answers, to_points, patches, separating)
     instances[crop.window] = _enlarged(labels, score, instances[crop.window].shape)
     if not instances.any():  # an image may have fewer pixels than the grid has cells
         return unrefined(outcome)
-    agreements, areas = agreements_of(labels, answers, crop.ours), np.bincount(labels.ravel())[1:]
+    agreements = agreements_of(labels, answers, crop.ours > 0.5)
+    areas = np.bincount(labels.ravel())[1:]
     scores = (outcome.confidence or 0) * agreements * (areas / areas.max()) ** combining.size_power
     outcome = _trusted(outcome, float(np.average(agreements, weights=areas)), combining)
     return _with_instances(outcome, instances, scores)
@@ -87,12 +86,12 @@ def _trusted(outcome: Outcome, agreement: float, settings: Combining) -> Outcome
     return replace(outcome, confidence=own + settings.agreement_share * (agreement - own))
 
 
-def _score(ours: np.ndarray, asked: Asked, settings: Combining) -> np.ndarray:
+def _score(ours: np.ndarray, levels: np.ndarray, settings: Combining) -> np.ndarray:
     """Positive on the object."""
-    if not len(asked.second.logits):
+    if levels.max() <= 0:
         return np.full(ours.shape, -1, np.float32)
     own = settings.own_vote * (2 * ours - 1)
-    score = asked.second.logits.max(axis=0) + own - settings.cut
+    score = as_logits(levels.astype(np.float32)) + own - settings.cut
     # A flock has more members than there are prompts, and each adds too little to be chosen.
     pieces = numbered_pieces(ours > 0.5)
     areas = np.bincount(pieces.ravel())
@@ -120,7 +119,7 @@ def _enlarged(labels: np.ndarray, score: np.ndarray, shape: tuple[int, ...]) -> 
     def enlarge(values: np.ndarray) -> np.ndarray:
         return cv2.resize(values, shape[::-1], interpolation=cv2.INTER_LINEAR)
 
-    inside = enlarge(np.clip(128 + _LEVELS * score, 0, 255).astype(np.uint8)) > 127
+    inside = enlarge(np.clip(128 + _STEPS * score, 0, 255).astype(np.uint8)) > 127
     if labels.max() == 1:
         return inside.view(np.uint8)
     everywhere = nearest_label(labels)

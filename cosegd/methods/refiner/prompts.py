@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from cosegd.image.band import Window
-from cosegd.image.pieces import numbered_pieces
+from cosegd.image.pieces import numbered_pieces, without_specks
 from cosegd.models.sam import CELL, Box, Point, Prompt
 
 
@@ -41,10 +41,11 @@ def first_prompts(mask: np.ndarray, settings: Prompting) -> list[Prompt]:
     return [*(Prompt(box) for box in boxes), *(Prompt(inside=[point]) for point in points)]
 
 
-def second_prompt(logits: np.ndarray, settings: Prompting) -> Prompt:
+def second_prompt(levels: np.ndarray) -> Prompt:
     """Shown an answer of its own, with that answer's box and centre, SAM improves on it."""
-    mask = numbered_pieces(logits > 0) > 0
-    return Prompt(_box(mask), _spread_points(mask, 1, settings.deep), hint=logits)
+    mask = without_specks(levels > 0)
+    x, y = cv2.minMaxLoc(_depths(mask))[3]
+    return Prompt(_box(mask), [(CELL * (x + 0.5), CELL * (y + 0.5))], hint=levels)
 
 
 def _box(mask: np.ndarray) -> Box:
@@ -52,10 +53,14 @@ def _box(mask: np.ndarray) -> Box:
     return CELL * x, CELL * y, CELL * (x + width), CELL * (y + height)
 
 
+def _depths(mask: np.ndarray) -> np.ndarray:
+    framed = cv2.copyMakeBorder(mask.view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT)
+    return np.asarray(cv2.distanceTransform(framed, cv2.DIST_L2, 3))[1:-1, 1:-1]
+
+
 def _spread_points(mask: np.ndarray, count: int, deep: float) -> list[Point]:
     """The deepest pixel, and then each time one that is far from all before and from the edge."""
-    depths = cv2.distanceTransform(np.pad(mask, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1][mask]
-    rows, columns = np.nonzero(mask)
+    depths, (rows, columns) = _depths(mask)[mask], np.nonzero(mask)
     weights = np.sqrt(np.minimum(depths, deep * len(mask)))
     merits, gaps, points = depths, np.full(len(rows), np.inf), []
     for _ in range(min(count, len(rows))):

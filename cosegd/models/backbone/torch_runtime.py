@@ -79,7 +79,8 @@ class TorchBackbone(Backbone):
             x = torch.cat([network.leading.expand(self.batch, -1, -1), x], dim=1)
             real = torch.from_numpy(np.arange(leading + room) < ends[:, None]).to(self.device)
             outputs = _encoded(network.model, x, real[:, None, None])
-            last, middle, attention = (device.fetched(each[: len(images)]) for each in outputs)
+            wanted = (device.finite(each[: len(images)]).float() for each in outputs)
+            last, middle, attention = device.fetched(*wanted)
         return [
             Tokens(
                 last[k, leading:end].reshape(*grid, -1),

@@ -129,7 +129,7 @@ def results(recipe):
                 stored.append([rows.tolist() for rows in balanced_groups(vectors, 2)])
         else:
             pairs = zip(members, outcomes, strict=True)
-            outcomes = [each for m, o in pairs for each in stage.work([m], [o], model)]
+            outcomes = [each for m, o in pairs for each in stage.work([m], [o])]
             stored = list(map(partial(_of_outcome, recipe), members, outcomes))
         found[stage.name] = digest(stored)
     return found

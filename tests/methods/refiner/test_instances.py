@@ -5,7 +5,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cosegd.methods.refiner.choice import Candidates, cover
+from cosegd.methods.refiner.choice import Candidates, as_bits, cover
 from cosegd.methods.refiner.instances import Patches, Separating, separated
 from cosegd.methods.refiner.prompts import Prompting, window_around
 
@@ -16,7 +16,7 @@ LEFT, RIGHT = COLUMNS < 16, COLUMNS >= 16
 
 def divided(mask, masks, angles):
     """Each column of cells is a patch, whose token points at its angle."""
-    answers = Candidates(np.where(masks, 8.0, -8.0), np.full(len(masks), 0.9))
+    answers = Candidates(as_bits(np.array(masks)), np.full(len(masks), 0.9))
     patches = Patches(np.c_[np.cos(angles), np.sin(angles)].astype(np.float32), COLUMNS)
     return separated(mask, answers, np.ones(len(masks), bool), patches, Separating())
 
@@ -29,7 +29,7 @@ def test_the_tokens_tell_two_parts_from_two_objects():
 
 
 def test_the_cover_takes_the_masks_that_make_the_target_and_no_larger_one():
-    masks = np.array([COLUMNS >= 0, COLUMNS < 4, COLUMNS < 8, COLUMNS > 27])
+    masks = as_bits(np.array([COLUMNS >= 0, COLUMNS < 4, COLUMNS < 8, COLUMNS > 27]))
     assert cover(masks, np.ones(4), masks[2] | masks[3], 0.01) == [2, 3]
 
 

@@ -56,7 +56,7 @@ def assert_instances_are_the_mask(outcome):
 
 def test_a_rough_mask_gets_the_objects_outline_and_is_one_instance(refiner, member_of, flower):
     before = rough(flower.mask)
-    (after,) = refiner.refine([member_of(flower.rgb)], [before], {})
+    (after,) = refiner.stage().work([member_of(flower.rgb)], [before])
     assert jaccard(before.maps["mask"], flower.mask) < 0.85
     assert jaccard(after.maps["mask"], flower.mask) > 0.95
     assert_instances_are_the_mask(after)
@@ -70,7 +70,7 @@ def test_objects_that_touch_are_an_instance_each(refiner, member_of):
         scene.paste(thing, (left, 60), thing)
         true.append(np.zeros((300, 400), bool))
         true[-1][60:230, left : left + 170] = np.asarray(thing)[..., 3] > 127
-    (after,) = refiner.refine([member_of(np.array(scene))], [rough(true[0] | true[1])], {})
+    (after,) = refiner.stage().work([member_of(np.array(scene))], [rough(true[0] | true[1])])
     assert_instances_are_the_mask(after)
     found = [after.maps["instances"] == number for number in (1, 2)]
     assert len(after.scores) == 2 and all(max(jaccard(f, t) for f in found) > 0.8 for t in true)
@@ -81,7 +81,7 @@ def test_a_flock_keeps_more_members_than_there_are_prompts(refiner, member_of):
     for row, column in np.ndindex(5, 6):
         cv2.circle(true, (50 + 60 * column, 35 + 57 * row), 18, 1, -1)
     rgb[true > 0] = 230, 200, 40
-    (after,) = refiner.refine([member_of(rgb)], [Outcome({"mask": true > 0}, 0.8)], {})
+    (after,) = refiner.stage().work([member_of(rgb)], [Outcome({"mask": true > 0}, 0.8)])
     assert jaccard(after.maps["mask"], true > 0) > 0.85 and len(after.scores) == 30
 
 
@@ -89,14 +89,14 @@ def test_a_mask_that_is_no_object_loses_confidence(refiner, member_of, flower):
     stripe = np.zeros_like(flower.mask)
     stripe[140:170] = True
     outcomes = [rough(flower.mask), rough(stripe)]
-    right, wrong = refiner.refine([member_of(flower.rgb)] * 2, outcomes, {})
+    right, wrong = refiner.stage().work([member_of(flower.rgb)] * 2, outcomes)
     assert wrong.confidence < 0.7 and right.confidence > 0.8
 
 
 def test_a_mask_comes_back_at_the_size_of_an_image_that_was_reduced(refiner, member_of, flower):
     enlarge = partial(np.kron, b=np.ones((7, 7), bool))
     before = Outcome({"mask": enlarge(rough(flower.mask).maps["mask"])}, 0.8)
-    (after,) = refiner.refine([member_of(flower.rgb, before.maps["mask"].shape)], [before], {})
+    (after,) = refiner.stage().work([member_of(flower.rgb, before.maps["mask"].shape)], [before])
     assert jaccard(after.maps["mask"], enlarge(flower.mask)) > 0.95
 
 
@@ -106,8 +106,8 @@ def test_an_outcome_does_not_depend_on_its_mates(refiner, member_of, flower):
         *((member_of(c.rgb), rough(c.mask)) for c in (cup, flower)), strict=True
     )
     absent = replace(outcomes[0], present=False)
-    _, together = refiner.refine(members, outcomes, {})
-    _, alone = refiner.refine(members, [absent, outcomes[1]], {})
+    _, together = refiner.stage().work(members, outcomes)
+    _, alone = refiner.stage().work(members, [absent, outcomes[1]])
     assert np.array_equal(together.maps["instances"], alone.maps["instances"])
     assert (together.scores, together.confidence) == (alone.scores, alone.confidence)
 
@@ -116,7 +116,7 @@ def test_absent_images_and_empty_masks_are_not_even_read(refiner, flower):
     unread = Member("key", {}, lambda: pytest.fail("it was read"))
     absent = Outcome({"mask": flower.mask}, 0, present=False)
     empty = Outcome({"mask": np.zeros_like(flower.mask)}, 0)
-    guess, nothing = refiner.refine([unread] * 2, [absent, empty], {})
+    guess, nothing = refiner.stage().work([unread] * 2, [absent, empty])
     assert not guess.present and np.array_equal(guess.maps["mask"], flower.mask)
     assert not nothing.maps["mask"].any()
     for outcome in (guess, nothing):
@@ -131,7 +131,7 @@ def test_odd_images_and_masks_keep_a_mask(refiner, member_of, shape, share):
     mask[0, 0] = True
     member = member_of(random.integers(0, 256, (*shape, 3), np.uint8))
     small = replace(refiner, model=replace(refiner.model, side=224))
-    (after,) = small.refine([member], [Outcome({"mask": mask}, 0.5)], {})
+    (after,) = small.stage().work([member], [Outcome({"mask": mask}, 0.5)])
     assert after.maps["mask"].shape == shape and after.maps["mask"].any()
     assert_instances_are_the_mask(after)
 
