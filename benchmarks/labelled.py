@@ -1,13 +1,14 @@
 """Photographs with their truth, and scoring a recipe on them in this process."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import chain, zip_longest
 from pathlib import Path
 
 import numpy as np
 
+from cosegd.engine.reference import ranks_of
 from cosegd.evaluation.metrics import CORLOC_OVERLAP, best_box_overlap, jaccard
 from cosegd.evaluation.truth.boxes import read_xml
 from cosegd.evaluation.truth.masks import read_mask
@@ -67,11 +68,18 @@ def stored_classes(images: Path, store: Path, recipe: Recipe) -> Classes:
 
 
 def reference_for(recipe: Recipe, label: str, classes: Classes) -> list[Arrays]:
-    """Photographs of the other classes, taken in turns, much as a job draws them."""
+    """Photographs of the other classes, as a job draws them."""
+    places = []
+    for photos in classes.values():
+        ranks = ranks_of(photo.file.stat().st_size for photo in photos).tolist()
+        ranked = sorted(zip(ranks, (photo.key for photo in photos), photos, strict=True))
+        places += [(place, *each) for place, each in enumerate(ranked)]
+    places.sort(key=lambda each: each[:3])
+    count = math.ceil(recipe.reference_size * len(classes) / max(1, len(classes) - 1))
+    last = places[:count][-1][:2] if count else ()
+    pool = list({key: photo for *at, key, photo in places if tuple(at) <= last}.values())[:count]
     own = {photo.key for photo in classes[label]}
-    turns = chain.from_iterable(zip_longest(*classes.values()))
-    others = {photo.key: photo for photo in turns if photo and photo.key not in own}
-    drawn = list(others.values())[: recipe.reference_size]
+    drawn = [photo for photo in pool if photo.key not in own][: recipe.reference_size]
     return [recipe.as_reference(photo.description) for photo in drawn]
 
 

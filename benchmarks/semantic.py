@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 import cv2
 import numpy as np
@@ -33,12 +34,13 @@ from cosegd.methods.common.grouping import balanced_groups
 from cosegd.methods.options import Options
 from cosegd.methods.registry import build
 from cosegd.methods.semantic.recipe import Semantic
+from cosegd.methods.semantic.settings import SCORING
 from cosegd.methods.stages import Corrected, Guidance, Member, Outcome
 from cosegd.store.keys import content_hash
 
 SETS = ("voc", "coco", "garments", "msrc", "plants", "imagenet")
 SEALED = SETS[:3]  # every third class of these, by name, took no part in tuning
-ABLATED = ("voc", "coco", "imagenet")
+ABLATED = ("voc", "coco", "msrc", "imagenet")
 # Photographs of MSRC that show no class of VOC in the same row.
 UNRELATED = {
     "aero car mbike bottle chair table": "bird cat cow dog sheep flower tree",
@@ -55,7 +57,7 @@ class Bench:
     recipe: Semantic
     classes: Callable[[str], Classes]
 
-    @cache  # noqa: B019  (there is one Bench)
+    @cache  # noqa: B019  (a Bench lasts as long as its study)
     def outcomes(self, name: str, recipe: Semantic, size: int | None) -> dict[str, list[Outcome]]:
         return _as_a_job(recipe, self.classes(name), size)
 
@@ -95,21 +97,25 @@ def parts(bench: Bench) -> Iterator[str]:
     def solving(**settings: object) -> Semantic:
         return replace(whole, solving=replace(whole.solving, **settings))
 
-    def snapping(**settings: float) -> Semantic:
-        return solving(snapping=replace(whole.solving.snapping, **settings))
+    def fitting(**settings: object) -> Semantic:
+        return replace(whole, fitting=replace(whole.fitting, **settings))
 
-    for name, recipe in (
-        ("nothing", whole),
-        ("the reference", replace(whole, reference=False)),
-        ("the sharpening", solving(sharpening=0)),
-        ("the vote by features", snapping(feature_share=0)),
-        ("the vote by colour", snapping(colour_weight=0)),
-        ("the links", replace(whole, group_size=1)),
-        ("the hierarchy, solve and links", solving(graph_share=0)),
-        ("the smoothing", snapping(smoothing=0)),
-        ("thin structures", solving(tracing=None)),
+    for name, recipe, shared in (
+        ("nothing", whole, {}),
+        ("the reference", replace(whole, reference=False), {}),
+        ("the whitening", fitting(whitening=1e3), {}),
+        ("the second round", fitting(rounds=1), {}),
+        ("the vote by features", whole, {"feature_share": 0}),
+        ("the vote by colour", whole, {"colour_weight": 0}),
+        ("the smoothing", whole, {"smoothing": 0}),
+        ("the sharpening", solving(sharpening=0), {}),
+        ("the links", replace(whole, group_size=1), {}),
+        ("W and the links", solving(unary_weight=1e4), {}),
+        ("thin structures", solving(tracing=None), {}),
     ):
-        yield f"{name}: " + ", ".join(f"{each} {bench.score(each, recipe)}" for each in ABLATED)
+        afresh = Bench(recipe, lambda name: bench.classes(name))
+        with patch.dict(vars(SCORING), shared):
+            yield f"{name}: " + ", ".join(f"{each} {afresh.score(each)}" for each in ABLATED)
 
 
 def sizes(bench: Bench) -> Iterator[str]:
@@ -141,8 +147,8 @@ def corrections(bench: Bench) -> Iterator[str]:
     for name in SEALED:
         for count, worst in ((1, False), (5, False), (5, True)):
             pairs = [_corrected(bench, name, c, count, worst) for c in bench.classes(name)]
-            before, after = np.mean(pairs, axis=0)
-            yield f"{name}, {count} {'worst' if worst else 'spaced'}: {before:.1f} to {after:.1f}"
+            figures = "{:.1f} to {:.1f}; with those, {:.1f}".format(*np.mean(pairs, axis=0))
+            yield f"{name}, {count} {'worst' if worst else 'spaced'}: {figures}"
 
 
 def _corrected(bench: Bench, name: str, label: str, count: int, worst: bool) -> list[float]:
@@ -155,10 +161,11 @@ def _corrected(bench: Bench, name: str, label: str, count: int, worst: bool) -> 
     given = [Corrected(photos[i].description, photos[i].truth.copy) for i in chosen]
     guidance = Guidance(reference_for(bench.recipe, label, bench.classes(name)), given)
     rest = np.delete(np.arange(len(photos)), chosen)
-    return [
+    without, steered = (
         mean_score([photos[i] for i in rest], [found[i] for i in rest])
         for found in (before, solved(bench.recipe, photos, None, guidance))
-    ]
+    )
+    return [without, steered, steered + (100 - steered) * count / len(photos)]
 
 
 def stored_models(bench: Bench) -> Iterator[str]:

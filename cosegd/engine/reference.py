@@ -32,7 +32,7 @@ _CLASSES_AT_ONCE = 64
 _REDUCE_BATCH = 64
 
 
-def _ranks(sizes: Iterable[int]) -> np.ndarray:
+def ranks_of(sizes: Iterable[int]) -> np.ndarray:
     """SplitMix64's mixing, so that neither small nor large files come first."""
     values = np.fromiter(sizes, np.uint64) + np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
@@ -41,7 +41,7 @@ def _ranks(sizes: Iterable[int]) -> np.ndarray:
 
 
 def _ranked(every: Sequence[_Sized], wanted: set[int]) -> dict[_Sized, int]:
-    pairs = zip(every, _ranks(file.size for file in every).tolist(), strict=True)
+    pairs = zip(every, ranks_of(file.size for file in every).tolist(), strict=True)
     return {file: rank for file, rank in pairs if rank in wanted}
 
 
@@ -63,7 +63,7 @@ class Reference:
 
     def firsts(self, sizes: Iterable[int]) -> np.ndarray:
         """The ranks of as many of a class's files as it could be asked for."""
-        return np.unique(_ranks(sizes if self.wanted else ()))[: 2 * self.wanted].copy()
+        return np.unique(ranks_of(sizes if self.wanted else ()))[: 2 * self.wanted].copy()
 
     def offer(self, class_id: int, label: str, images: int, firsts: np.ndarray) -> None:
         self._listed[class_id], self._firsts[class_id] = label, firsts

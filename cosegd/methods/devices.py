@@ -33,11 +33,12 @@ def stages_on(device: Device, recipe: Recipe) -> list[Stage]:
 def _embed(device: Device, recipe: Any) -> Any:
     from cosegd.models.backbone.torch_runtime import TorchBackbone
 
-    backbone = TorchBackbone.of(recipe.backbone, device, _BACKBONE_BATCH[device])
-    recipe = replace(recipe, backbone=backbone)
+    moved = [TorchBackbone.of(each, device, _BACKBONE_BATCH[device]) for each in recipe.backbones]
+    recipe = replace(recipe, backbones=tuple(moved))
     stage = recipe.image_stages()[0]
     blank = Picture(np.zeros((1, 1, 3), np.uint8), (1, 1))
-    return replace(stage, files=(*stage.files, backbone.file), warm_up=partial(recipe.embed, blank))
+    files = *stage.files, *(each.file for each in moved)
+    return replace(stage, files=files, warm_up=partial(recipe.embed, blank))
 
 
 def _refine(device: Device, stage: Any) -> Any:

@@ -130,11 +130,11 @@ def test_threaded_workers_without_weights_give_the_masks_of_a_local_run(
     run_scripted(tmp_path / "photos", tmp_path / "local", recipe)
 
     # A relative path leads to the model from the driver's folder only.
-    graph = recipe.backbone.graph
+    (graph,) = recipe.files()
     monkeypatch.chdir(graph.parent)
-    backbone = dataclasses.replace(recipe.backbone, graph=Path(graph.name))
+    backbone = dataclasses.replace(recipe.backbones[0], graph=Path(graph.name))
     cluster.job(
-        tmp_path / "photos", tmp_path / "remote", dataclasses.replace(recipe, backbone=backbone)
+        tmp_path / "photos", tmp_path / "remote", dataclasses.replace(recipe, backbones=(backbone,))
     )
 
     masks = contents(tmp_path / "remote")

@@ -10,39 +10,34 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from cosegd.methods.common.smoothing import enlarged
-from cosegd.methods.semantic.settings import SCORING, Snapping
+from cosegd.methods.common.smoothing import enlarged, smooth_along_edges
+from cosegd.methods.semantic.settings import SCORING
 
 _BINS = SCORING.colour_bins
-_BIN_OF = np.stack(
-    [
-        np.arange(256) * _BINS[0] // 256,
-        *(np.clip((np.arange(256) - 64) * n // 128, 0, n - 1) for n in _BINS[1:]),
-    ],
-    axis=1,
-).astype(np.uint8)[None]
-_ACROSS_LIGHTNESS = np.exp(
-    -((np.arange(_BINS[0])[:, None] - np.arange(_BINS[0])) ** 2) / SCORING.lightness_spread,
-    dtype="f4",
-)
+_MIDDLE_HALF = np.clip(2 * np.arange(256) - 128, 0, 255)  # photographs have no other a and b
+_BIN_OF = (np.dstack([np.arange(256), _MIDDLE_HALF, _MIDDLE_HALF]) * _BINS // 256).astype(np.uint8)
 
 
 def pixel_seed(
-    score: np.ndarray, mid_features: np.ndarray, rgb: np.ndarray, settings: Snapping
+    score: np.ndarray, mid_features: np.ndarray, rgb: np.ndarray, cut: float
 ) -> np.ndarray:
     """y in -1..1 at the size of `rgb`, from a (rows, columns) score of about 0..1."""
     score = score.clip(0, 1).astype(np.float32)
-    voted = score + settings.feature_share * (feature_vote(score, mid_features, settings) - score)
-    seed = enlarged(SCORING.slope * (voted - settings.cut), rgb.shape)
+    voted = score + SCORING.feature_share * (feature_vote(score, mid_features) - score)
+    seed = enlarged(SCORING.slope * (voted - cut), rgb.shape)
     inside = np.clip(0.5 + SCORING.slope * (score - 0.5) / 2, 0, 1)
-    seed += colour_vote(rgb, inside, SCORING.slope * settings.colour_weight)
+    seed += colour_vote(rgb, inside, SCORING.slope * SCORING.colour_weight)
     return seed.clip(-1, 1, out=seed)
 
 
-def feature_vote(score: np.ndarray, mid_features: np.ndarray, settings: Snapping) -> np.ndarray:
+def smoothed(seed: np.ndarray, rgb: np.ndarray) -> np.ndarray:
+    return smooth_along_edges(seed, rgb, SCORING.smoothing, SCORING.edge)
+
+
+def feature_vote(score: np.ndarray, mid_features: np.ndarray) -> np.ndarray:
     """For each patch, the mean score of the nearby patches that look like it."""
-    weights = mid_features @ (mid_features.T / settings.feature_spread)
-    weights -= _distances(score.shape, settings.reach)
+    weights = mid_features @ (mid_features.T / SCORING.feature_spread)
+    weights -= _distances(score.shape, SCORING.halo)
     np.exp(weights, out=weights)
     np.fill_diagonal(weights, 1e-6)
     votes, total = np.array([score.ravel(), np.ones(score.size, np.float32)]) @ weights
@@ -60,7 +55,7 @@ def _distances(grid: tuple[int, int], unit: float) -> np.ndarray:
 def colour_vote(rgb: np.ndarray, inside: np.ndarray, weight: float) -> np.ndarray:
     """From `weight` where a pixel's colour is the object's alone, to -`weight` for the reverse."""
     L, a, b = cv2.split(cv2.LUT(cv2.cvtColor(rgb, cv2.COLOR_RGB2Lab), _BIN_OF))
-    bins = (L.astype(np.uint16) * _BINS[1] + a) * _BINS[2] + b
+    bins = (L.astype(np.uint16) * _BINS + a) * _BINS + b
     sample = bins[::2, ::2]
     shares = enlarged(inside, sample.shape).ravel()
     figure, ground = (_density(sample.ravel(), weights) for weights in (shares, 1 - shares))
@@ -68,7 +63,5 @@ def colour_vote(rgb: np.ndarray, inside: np.ndarray, weight: float) -> np.ndarra
 
 
 def _density(bins: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    counts = np.bincount(bins, weights, np.prod(_BINS)).astype(np.float32)
-    across_hue = cv2.GaussianBlur(counts.reshape(-1, _BINS[2]), (3, 3), SCORING.hue_spread)
-    smooth = (_ACROSS_LIGHTNESS @ across_hue.reshape(_BINS[0], -1)).ravel()
-    return smooth / (smooth.sum() + 1e-9)
+    counts = np.bincount(bins, weights, _BINS**3).astype(np.float32)
+    return counts / (counts.sum() + 1e-9)

@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from cosegd.methods.semantic.settings import SCORING
-
 
 def confidence(coarse: np.ndarray, score: np.ndarray) -> float:
     """In 0..1. `coarse` is the patches' score in 0..1, and `score` the pixels' in -1..1.
@@ -12,9 +10,10 @@ def confidence(coarse: np.ndarray, score: np.ndarray) -> float:
     """
     if not (score > 0).any():
         return 0
-    edge = _stability(score, *SCORING.stable_final)
-    return (_stability(coarse, *SCORING.stable_coarse) + 2 * edge) / 3
+    edge = _stability(score)
+    return (_stability(2 * coarse - 1) + 2 * edge) / 3
 
 
-def _stability(values: np.ndarray, low: float, high: float) -> float:
-    return float(np.count_nonzero(values > high) / (np.count_nonzero(values > low) or 1))
+def _stability(values: np.ndarray) -> float:
+    """The area that is halfway to being sure, against that which is not halfway to the reverse."""
+    return float(np.count_nonzero(values > 0.5) / (np.count_nonzero(values > -0.5) or 1))

@@ -6,13 +6,14 @@ from itertools import combinations
 import numpy as np
 from scipy import sparse
 
+from cosegd.methods.semantic.scores import focused
+
 
 def mutual_links(
     descriptors: Sequence[np.ndarray],
     weights: Sequence[np.ndarray],
     firsts: Sequence[int],
     size: int,
-    spread: float,
 ) -> sparse.csr_array:
     """Symmetric (size, size): joins the regions of two images that are each other's nearest.
 
@@ -28,9 +29,7 @@ def mutual_links(
         j = nearest[i]
         rows.append(firsts[a] + i)
         columns.append(firsts[b] + j)
-        values.append(
-            np.minimum(weights[a][i], weights[b][j]) * np.exp((cosines[i, j] - 1) / spread)
-        )
+        values.append(np.minimum(weights[a][i], weights[b][j]) * focused(cosines[i, j]))
     shared_out = np.concatenate(values) / max(1, len(descriptors) - 1)
     R = sparse.csr_array(
         (shared_out, (np.concatenate(rows), np.concatenate(columns))), (size, size)

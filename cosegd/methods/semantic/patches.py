@@ -19,7 +19,12 @@ def quantised(tokens: np.ndarray) -> np.ndarray:
 
 def restored(levels: np.ndarray) -> np.ndarray:
     """(patches, width) float32, at unit length."""
-    return unit(levels.reshape(-1, levels.shape[-1]).astype(np.float32))
+    return as_tokens(levels.reshape(-1, levels.shape[-1]))
+
+
+def as_tokens(levels: np.ndarray) -> np.ndarray:
+    """The same, in the shape that they have."""
+    return unit(levels.astype(np.float32))
 
 
 def principal(tokens: np.ndarray, width: int) -> np.ndarray:

@@ -33,7 +33,7 @@ class Semantic(Recipe):
     name = "semantic"
     fit_arrays = ("tokens", "textures", "attention", "summary", "thumbnail")
 
-    backbone: Backbone
+    backbones: tuple[Backbone, ...]
     embedding: Embedding
     describing: Describing
     fitting: Fitting
@@ -45,32 +45,32 @@ class Semantic(Recipe):
 
     @property
     def reference_size(self) -> int:
-        return self.fitting.reference_images if self.reference else 0
+        return self.fitting.images if self.reference else 0
 
     @property
     def corrections_used(self) -> int:
         return self.fitting.images
 
     def embed_settings(self) -> dict[str, Any]:
-        backbone = {"graph": GRAPH_VERSION, "weights": self.backbone.weights}
-        return {"version": 3, **backbone, **asdict(self.embedding), **asdict(STORAGE)}
+        networks = {"graph": GRAPH_VERSION, "weights": [each.weights for each in self.backbones]}
+        return {"version": 3, **networks, **asdict(self.embedding), **asdict(STORAGE)}
 
     def describe_settings(self) -> dict[str, Any]:
-        return {"version": 3, "embed": self.embed_settings(), **asdict(self.describing)}
+        return {"version": 4, "edge": SCORING.edge, **asdict(self.describing)}
 
     def fit_settings(self) -> dict[str, Any]:
         return {
-            "version": 7,
+            "version": 8,
             "reference": self.reference,
             **asdict(self.fitting),
             "scoring": asdict(SCORING),
         }
 
     def solve_settings(self) -> dict[str, Any]:
-        return {"version": 12, "group_size": self.group_size, **asdict(self.solving)}
+        return {"version": 13, "group_size": self.group_size, **asdict(self.solving)}
 
     def files(self) -> tuple[Path, ...]:
-        return (self.backbone.graph,)
+        return tuple(each.graph for each in self.backbones)
 
     def image_stages(self) -> tuple[ImageStage, ...]:
         """Only "embed" runs a network."""
@@ -91,16 +91,16 @@ class Semantic(Recipe):
         )
 
     def embed(self, picture: Picture) -> Arrays:
-        (tokens,) = self.backbone.tokens([picture], self.embedding.patches)
-        return embedded(tokens, self.embedding)
+        return next(self._embed_each([Member("", {}, lambda: picture)]))
 
     def describe(self, picture: Picture) -> Arrays:
         arrays = self.embed(picture)
         return {**arrays, **regions(Scene(arrays), picture, self.describing)}
 
     def _embed_each(self, members: Sequence[Member]) -> Iterator[Arrays]:
-        found = self.backbone.tokens((each.picture() for each in members), self.embedding.patches)
-        return (embedded(tokens, self.embedding) for tokens in found)
+        pictures = [member.picture() for member in members]
+        found = (each.tokens(pictures, self.embedding.patches) for each in self.backbones)
+        return (embedded(tokens, self.embedding) for tokens in zip(*found, strict=True))
 
     def _regions_of_each(self, members: Sequence[Member]) -> Iterator[Arrays]:
         return (regions(Scene(m.description), m.picture(), self.describing) for m in members)
@@ -125,8 +125,9 @@ def build(options: Options) -> Recipe:
     if (name := options.preset or "default") not in PRESETS:
         raise UsageError(f"unknown preset {name!r}: choose from {', '.join(PRESETS)}")
     preset = PRESETS[name]
+    backbones = (prepare(source_for(wanted, options.weights)) for wanted in preset.weights)
     return Semantic(
-        prepare(source_for(preset.weights, options.weights)),
+        tuple(dict.fromkeys(backbones)),  # `--weights` may put one model in the place of both
         preset.embedding,
         preset.describing,
         preset.fitting,

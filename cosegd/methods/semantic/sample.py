@@ -11,7 +11,7 @@ import numpy as np
 from cosegd.methods.semantic.patches import unit
 from cosegd.methods.semantic.scene import Scene
 from cosegd.methods.semantic.scores import scaled
-from cosegd.methods.semantic.settings import SCORING, Copies, Fitting
+from cosegd.methods.semantic.settings import SCORING, Fitting
 from cosegd.methods.semantic.static_background import is_visited, novelty_before, static_backgrounds
 
 
@@ -50,10 +50,10 @@ def drawn(scenes: Iterable[Scene], settings: Fitting) -> Sample:
             original_of[scene] = original
         if len(originals.scenes) == settings.images:
             break
-    backgrounds = list(static_backgrounds(list(original_of), settings.static_background))
+    backgrounds = list(static_backgrounds(list(original_of), settings))
     examples: dict[Scene, Example] = {}
     for scene, original in original_of.items():
-        novelty = novelty_before(scene, backgrounds, settings.static_background)
+        novelty = novelty_before(scene, backgrounds, settings)
         if novelty is not None:
             if is_visited(novelty):
                 examples[scene] = Example(scene, novelty)
@@ -67,27 +67,28 @@ def drawn(scenes: Iterable[Scene], settings: Fitting) -> Sample:
 class _Originals:
     """The scenes that are no near-copy of an earlier one.
 
-    The class token finds other shots of a scene, and the pixels find other sizes and encodings,
+    The class token finds other shots of a scene, and the outlines find other sizes and encodings,
     which can move the token as far as another photograph would.
     """
 
-    def __init__(self, settings: Copies) -> None:
-        self._settings = settings
+    def __init__(self, least: float) -> None:
+        self._least = least
         self.scenes: list[Scene] = []
         self._summaries: list[np.ndarray] = []
         self._layouts: list[np.ndarray] = []
 
     def find(self, scene: Scene) -> Scene:
         """The scene's original. If there is none, it becomes one."""
-        pixels = cv2.resize(scene.thumbnail, SCORING.layout, interpolation=cv2.INTER_AREA)
-        layout = unit((pixels - pixels.mean(axis=(0, 1))).ravel().astype(np.float32))
+        pixels = cv2.resize(scene.thumbnail, (SCORING.layout,) * 2, interpolation=cv2.INTER_AREA)
+        # Not the pixels themselves, which a vignette or a light box makes alike for all things.
+        layout = unit(cv2.Laplacian(pixels, cv2.CV_32F)[1:-1, 1:-1].ravel())
         if self.scenes:
-            similarity = np.dot(self._summaries, scene.summary)
-            same_pixels = np.dot(self._layouts, layout) > self._settings.layout
-            # One vignette or light box gives different things the same coarse pixels.
-            bar = np.where(same_pixels, self._settings.resized, self._settings.similarity)
-            if np.any(similarity > bar):
-                return self.scenes[np.argmax(similarity - bar)]
+            by_token, by_layout = (
+                np.dot(self._summaries, scene.summary),
+                np.dot(self._layouts, layout),
+            )
+            if (similarity := np.maximum(by_token, by_layout)).max() > self._least:
+                return self.scenes[similarity.argmax()]
         self.scenes.append(scene)
         self._summaries.append(scene.summary)
         self._layouts.append(layout)

@@ -1,6 +1,6 @@
 """One image as the semantic recipe describes it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,22 +13,30 @@ from cosegd.methods.common.hierarchy import Hierarchy, label_means, shared_borde
 from cosegd.methods.common.superpixels import superpixels
 from cosegd.methods.semantic.merging import ward_layers
 from cosegd.methods.semantic.patches import patch_shares, principal, quantised, restored, unit
-from cosegd.methods.semantic.settings import STORAGE, Describing, Embedding
+from cosegd.methods.semantic.settings import SCORING, STORAGE, Describing, Embedding
 from cosegd.models.backbone.tokens import Tokens
 
+_LAYERS = 4  # with the leaves
 _JPEG = [
     *(cv2.IMWRITE_JPEG_QUALITY, STORAGE.thumbnail_quality),
     *(cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444),
 ]
 
 
-def embedded(tokens: Tokens, settings: Embedding) -> dict[str, np.ndarray]:
-    """The backbone's output as compact arrays. "textures" holds the mid-layer features."""
+def embedded(networks: Sequence[Tokens], settings: Embedding) -> dict[str, np.ndarray]:
+    """The backbones' outputs, side by side, as compact arrays. The attention is the first one's.
+
+    "textures" holds the mid-layer features.
+    """
+    patches, middle, whole = (
+        np.concatenate([unit(getattr(each, name)) for each in networks], axis=-1)
+        for name in ("patches", "middle", "whole")
+    )
     return {
-        "tokens": quantised(tokens.patches),
-        "textures": quantised(principal(tokens.middle, settings.mid_width)),
-        "attention": tokens.attention.mean(axis=0).astype(np.float32),
-        "summary": unit(tokens.whole).astype(np.float16),
+        "tokens": quantised(patches),
+        "textures": quantised(principal(middle, settings.mid_width)),
+        "attention": networks[0].attention.mean(axis=0).astype(np.float32),
+        "summary": unit(whole).astype(np.float16),
     }
 
 
@@ -40,9 +48,10 @@ def regions(scene: "Scene", picture: Picture, settings: Describing) -> dict[str,
     colours, borders = label_means(leaves, lab), shared_borders(leaves)
     looks = unit(patch_shares(leaves, scene.grid) @ scene.mid_features)
     features = np.hstack([looks, colours / settings.merging_colour])
-    layers = ward_layers(features, np.bincount(leaves.ravel()), borders, settings.layers)
+    counts = [settings.leaves // settings.merging**layer for layer in range(1, _LAYERS)]
+    layers = ward_layers(features, np.bincount(leaves.ravel()), borders, counts)
     hierarchy = Hierarchy(leaves, layers)
-    pairs, weights = _colour_affinity(hierarchy, borders, colours / settings.affinity_colour)
+    pairs, weights = _colour_affinity(hierarchy, borders, colours / SCORING.edge)
     size = scene.grid[1] * STORAGE.thumbnail_pixels, scene.grid[0] * STORAGE.thumbnail_pixels
     thumbnail = cv2.cvtColor(_resized(rgb, size), cv2.COLOR_RGB2BGR)
     return {
@@ -100,6 +109,10 @@ class Scene:
         """`directions @ tokens.T`, for one direction or several."""
         products = directions.astype(np.float32, copy=False) @ self.levels.astype(np.float32).T
         return products * self._inverse_lengths
+
+    def predicted(self, model: np.ndarray) -> np.ndarray:
+        """For slopes and an intercept."""
+        return self.dot(model[:-1]) + model[-1]
 
     def weighted(self, weights: np.ndarray) -> np.ndarray:
         """`weights @ tokens`."""

@@ -9,21 +9,19 @@ from cosegd.methods.semantic.settings import SCORING
 
 
 def scaled(scores: np.ndarray) -> np.ndarray:
-    """0 at the mean of the lower of two clusters, and 1 near the top, even for a tiny object."""
+    """0 at the mean of the lower of two clusters, and 1 at the peak."""
     if np.ptp(scores) <= 1e-5 * np.abs(scores).max():
         return np.zeros_like(scores)
     ordered = np.sort(scores)
-    sums = np.cumsum(ordered, dtype=float)
-    cut = sums[-1] / len(sums)
-    for _ in range(SCORING.split_rounds):
-        lower = min(max(int(ordered.searchsorted(cut)), 1), len(sums) - 1)
-        floor = float(sums[lower - 1] / lower)
-        cut = (floor + (sums[-1] - sums[lower - 1]) / (len(sums) - lower)) / 2
-    top = max(
-        ordered[-1 - len(sums) // SCORING.top_share] - floor,
-        SCORING.least_top * (ordered[-1] - floor),
-    )
-    return (scores - floor) / top
+    sums, counts = np.cumsum(ordered, dtype=float), np.arange(1, len(scores))
+    lower, upper = sums[:-1] / counts, (sums[-1] - sums[:-1]) / counts[::-1]
+    floor = float(lower[np.argmax(counts * counts[::-1] * (upper - lower) ** 2)])  # Otsu's split
+    return (scores - floor) / (peak(scores) - floor)
+
+
+def focused(score: np.ndarray) -> np.ndarray:
+    """Weights that keep the best patches of a scaled score, and are nowhere 0."""
+    return score.clip(0, 1) ** SCORING.focus + 1e-9
 
 
 def peak(scores: np.ndarray) -> float:
@@ -31,8 +29,8 @@ def peak(scores: np.ndarray) -> float:
 
 
 def peaks(scores: np.ndarray) -> np.ndarray:
-    """The mean of each row's four best."""
-    return np.sort(scores)[..., -SCORING.peak_patches :].mean(axis=-1)
+    """The mean of each row's few best."""
+    return np.sort(scores)[..., -SCORING.peak :].mean(axis=-1)
 
 
 def drawn_evenly(weights: np.ndarray, count: int) -> np.ndarray:
@@ -57,22 +55,23 @@ class Moments(NamedTuple):
     def weight(self) -> float:
         return float(self.squares[-1, -1])
 
-    def plus(self, other: "Moments", share: float) -> "Moments":
-        """With others that weigh `share` times as much as these, in all."""
-        scale = share * self.weight / other.weight if other.weight else 0
+    def plus(self, other: "Moments") -> "Moments":
+        """With others that weigh as much as these, in all."""
+        scale = self.weight / other.weight if other.weight else 0
         return Moments(self.squares + scale * other.squares, self.products + scale * other.products)
 
 
-def moments(images: Iterable[tuple[np.ndarray, np.ndarray, float]], width: int) -> Moments:
-    """From each image's tokens, their targets and the image's weight."""
+def moments(
+    images: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray | float]], width: int
+) -> Moments:
+    """From each image's tokens, their targets, and their weight or weights."""
     squares, products = np.zeros((width + 1,) * 2, np.float32), np.zeros(width + 1, np.float32)
-    for tokens, targets, weight in images:
+    for tokens, targets, weights in images:
         rows = np.empty((len(tokens), width + 1), np.float32)
-        rows[:, :-1], rows[:, -1] = tokens, 1
-        if weight != 1:
-            rows *= weight**0.5
+        rows[:, -1] = np.sqrt(weights)
+        np.multiply(tokens, rows[:, -1:], out=rows[:, :-1])
         squares += rows.T @ rows
-        products += weight**0.5 * targets.astype(np.float32) @ rows
+        products += (rows[:, -1] * targets).astype(np.float32) @ rows
     return Moments(squares, products)
 
 

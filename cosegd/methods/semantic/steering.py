@@ -1,57 +1,97 @@
-"""Turn a class model towards the masks that a person corrected."""
+"""What a person's corrections change in a class's head: a gate on it, and a sum of local mends.
+
+People correct the worst masks, which are often odd cases. So the head is turned down only on
+what is more like its mistakes than like the true objects, and a mend reaches only similar patches.
+"""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
-from cosegd.methods.semantic.class_model import ClassModel, raised
-from cosegd.methods.semantic.consensus import normalised
-from cosegd.methods.semantic.sample import Example
+from cosegd.methods.semantic.patches import as_tokens
 from cosegd.methods.semantic.scene import Scene
-from cosegd.methods.semantic.scores import Moments, moments, regression
-from cosegd.methods.semantic.settings import Fitting
+from cosegd.methods.semantic.scores import drawn_evenly, moments, regression
+from cosegd.methods.semantic.settings import SCORING, Fitting
 from cosegd.methods.stages import Corrected
 
 
-def steered(
-    model: ClassModel,
-    examples: Sequence[Example],
-    corrected: Sequence[Corrected],
-    settings: Fitting,
-) -> ClassModel:
-    """A second regression learns the head's errors. The more wrong the head was, the less stays."""
+class Amendment(NamedTuple):
+    gate: np.ndarray  # slopes and an intercept: how far the head is right where it finds something
+    centres: np.ndarray  # (centres, width): tokens of the corrected images, as they are stored
+    mends: np.ndarray  # what is added at each of those
+
+    def kept(self, scene: Scene) -> np.ndarray:
+        return scene.predicted(self.gate).clip(0, 1)
+
+    def added(self, scene: Scene, settings: Fitting) -> np.ndarray:
+        return self.mends @ _nearness(self.centres, scene.tokens, settings)
+
+
+def amendment(
+    head: np.ndarray, sample: Sequence[Scene], corrected: Sequence[Corrected], settings: Fitting
+) -> Amendment:
     scenes = [Scene(each.description) for each in corrected]
-    truths = [_fractions(s, each.mask()) for s, each in zip(scenes, corrected, strict=True)]
-    shown = [(scene, true) for scene, true in zip(scenes, truths, strict=True) if true.any()]
-    rows = ((scene.tokens, true, 1) for scene, true in zip(scenes, truths, strict=True))
-    sums, penalty = moments(rows, len(model.coarse)), settings.correction_penalty / len(scenes)
-    trust = 1.0
-    if shown:  # empty masks say what the object is not, and nothing against what was found
-        alone = regression(sums, penalty)
-        # People correct the worst masks, so the head may still be right on the other images.
-        here = [_overlap(_found(scene, model.head), true) for scene, true in shown]
-        there = [_overlap(_found(e.scene, model.head), _found(e.scene, alone)) for e in examples]
-        overlap = max(np.mean(here), np.mean(there))
-        bars = np.divide(settings.trusted_overlaps, 2 if len(shown) == 1 else 1)  # one may be odd
-        trust = float(np.interp(overlap, bars, (0, 1)))
-    errors = Moments(sums.squares, sums.products - sums.squares @ (trust * model.head))
-    head = trust * model.head + (1 - settings.damping * trust) * regression(errors, penalty)
-    if trust == 1:
-        return replace(model, head=head)
-    # The class is something else than was found: that may be traced, and make an image present.
-    coarse = normalised(head[:-1], examples, settings)
-    bars = np.array([model.bars[0], settings.presence.coarse_bar])
-    return replace(model, coarse=coarse, head=head, bars=bars)
+    masks = (each.mask() * np.uint8(255) for each in corrected)
+    truths = [s.on_patches(mask) / np.float32(255) for s, mask in zip(scenes, masks, strict=True)]
+    found = [scene.predicted(head).clip(0, 1) for scene in scenes]
+    usual = np.concatenate([_foreground(s, head, settings) for s in sample[: settings.bank]])
+    gate = _gate(scenes, truths, found, as_tokens(usual), settings)
+    errors = [
+        true - ours * scene.predicted(gate).clip(0, 1)
+        for scene, true, ours in zip(scenes, truths, found, strict=True)
+    ]
+    centres = _centres(scenes, np.concatenate(truths) + np.abs(np.concatenate(errors)), settings)
+    return Amendment(gate, centres, _mends(centres, scenes, errors, settings))
 
 
-def _fractions(scene: Scene, mask: np.ndarray) -> np.ndarray:
-    return scene.on_patches(mask * np.uint8(255)) / 255
+def _foreground(scene: Scene, head: np.ndarray, settings: Fitting) -> np.ndarray:
+    return scene.levels[drawn_evenly(scene.predicted(head).clip(1e-3, 1) ** 2, settings.patches)]
 
 
-def _found(scene: Scene, head: np.ndarray) -> np.ndarray:
-    return raised(scene.dot(head[:-1]) + head[-1]) > 0.5
+def _gate(
+    scenes: Sequence[Scene],
+    truths: Sequence[np.ndarray],
+    found: Sequence[np.ndarray],
+    usual: np.ndarray,
+    settings: Fitting,
+) -> np.ndarray:
+    """Parts the true objects, and the head's usual ones, from what it took wrongly."""
+    wrongs = [(ours - true).clip(0) ** 2 for true, ours in zip(truths, found, strict=True)]
+    right, wrong = (max(1, float(np.concatenate(each).sum())) for each in (truths, wrongs))
+    rule, balance = settings.steering, min(1, right / wrong)
+    prior = rule.prior * right / len(scenes) / len(usual)
+    rows = (
+        (scene.tokens, true / (weights := true + balance * false + 1e-9), weights)
+        for scene, true, false in zip(scenes, truths, wrongs, strict=True)
+    )
+    sums = moments(chain([(usual, np.ones(len(usual)), prior)], rows), usual.shape[1])
+    gate = regression(sums, rule.penalty) * SCORING.slope / 2
+    gate[-1] += 0.5 - SCORING.slope / 4
+    # Half of the verdict is the same everywhere, and so reaches what no correction showed.
+    gate[-1] += np.mean((usual @ gate[:-1] + gate[-1]).clip(0, 1))
+    return gate / 2
 
 
-def _overlap(found: np.ndarray, true: np.ndarray) -> float:
-    return float(np.minimum(found, true).sum() / max(1, np.maximum(found, true).sum()))
+def _centres(scenes: Sequence[Scene], interest: np.ndarray, settings: Fitting) -> np.ndarray:
+    """Half are drawn by their interest, and half from anywhere."""
+    drawn = drawn_evenly(interest + interest.mean() + 1e-9, settings.few * settings.patches)
+    return np.concatenate([scene.levels for scene in scenes])[drawn]
+
+
+def _mends(
+    centres: np.ndarray, scenes: Sequence[Scene], errors: Sequence[np.ndarray], settings: Fitting
+) -> np.ndarray:
+    """Kernel ridge regression of the errors, on the centres alone."""
+    squares = _nearness(centres, as_tokens(centres), settings) + 1e-3 * np.eye(len(centres))
+    products = np.zeros(len(centres))
+    for scene, error in zip(scenes, errors, strict=True):
+        nearness = _nearness(centres, scene.tokens, settings).astype(float)
+        squares += nearness @ nearness.T
+        products += nearness @ error
+    return np.linalg.solve(squares, products).astype(np.float32)
+
+
+def _nearness(centres: np.ndarray, tokens: np.ndarray, settings: Fitting) -> np.ndarray:
+    return np.exp((as_tokens(centres) @ tokens.T - 1) / settings.steering.reach)

@@ -15,24 +15,22 @@ from cosegd.methods.common.smoothing import enlarged
 from cosegd.methods.semantic.settings import SCORING, Tracing
 
 
-def trace(mask: np.ndarray, coarse: np.ndarray, rgb: np.ndarray, settings: Tracing) -> np.ndarray:
-    """The pixels to add to `mask`. `coarse` is the patches' score, with its halo."""
+def trace(
+    mask: np.ndarray, coarse: np.ndarray, rgb: np.ndarray, background: float, settings: Tracing
+) -> np.ndarray:
+    """The pixels to add to `mask`. No path goes where `coarse` is under `background`."""
     traced = np.zeros(mask.shape, np.uint8)
     coarse = coarse.clip(0, 1).astype(np.float32)
-    ridge = cv2.morphologyEx(coarse, cv2.MORPH_TOPHAT, np.ones((settings.widest,) * 2, np.uint8))
+    ridge = cv2.morphologyEx(coarse, cv2.MORPH_TOPHAT, np.ones((SCORING.halo,) * 2, np.uint8))
     score, ridge = enlarged(coarse, mask.shape), enlarged(ridge, mask.shape)
     body = _large_pieces(mask)
     inside = cv2.erode(body.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
-    passable = (
-        (score > settings.background)
-        & (mask | (ridge > settings.toll / SCORING.passable_ridge))
-        & ~inside
-    )
+    passable = (score > background) & (mask | (ridge > settings.toll / 2)) & ~inside
     y, x = np.divmod(np.flatnonzero(passable), mask.shape[1])
     if not body[y, x].any():
         return traced.view(bool)
 
-    behind = _background_colours(coarse < settings.background, rgb)
+    behind = _background_colours(coarse < background, rgb)
     gaps = rgb[y, x] - behind[y * len(behind) // len(rgb), x * behind.shape[1] // rgb.shape[1]]
     contrast = np.sqrt(np.einsum("ij,ij->i", gaps, gaps))
     costs = 1 / ((contrast + settings.faint) * score[y, x] ** 2)
@@ -43,7 +41,7 @@ def trace(mask: np.ndarray, coarse: np.ndarray, rgb: np.ndarray, settings: Traci
     gains = (ridge[y, x] * contrast / (contrast + settings.faint) - settings.toll) / patch
 
     spent = np.zeros_like(traced)
-    for _ in range(SCORING.paths):
+    while True:
         gathered = _gathered(gains, parents, order)
         path = [gathered.argmax()]
         if gathered[path[0]] < settings.worth:
@@ -54,7 +52,7 @@ def trace(mask: np.ndarray, coarse: np.ndarray, rgb: np.ndarray, settings: Traci
         # A long, weak ridge gathers as much, but it is the edge of something half like the class.
         if np.median(ridge[y[path], x[path]]) >= settings.height:
             cv2.polylines(traced, line, False, 1, thickness=2)
-        cv2.polylines(spent, line, False, 1, thickness=max(1, round(settings.widest * patch / 2)))
+        cv2.polylines(spent, line, False, 1, thickness=max(1, round(SCORING.halo * patch / 2)))
         gains[spent[y, x] > 0] = 0
     return traced.view(bool)
 
@@ -71,9 +69,7 @@ def _background_colours(background: np.ndarray, rgb: np.ndarray) -> np.ndarray:
     """At four pixels to a patch: the colour of the sure background nearby."""
     shape = 4 * background.shape[0], 4 * background.shape[1]
     sure = enlarged(background.astype(np.float32), shape)[..., None]
-    sums = cv2.GaussianBlur(
-        np.dstack([enlarged(rgb, shape) * sure, sure]), (17, 17), SCORING.background_blur
-    )
+    sums = cv2.GaussianBlur(np.dstack([enlarged(rgb, shape) * sure, sure]), (17, 17), 0)
     return sums[..., :3] / (sums[..., 3:] + 1e-4)
 
 

@@ -10,6 +10,7 @@ from benchmarks.labelled import Photo, mean_score, reference_for, solved
 from cosegd.image.decoding import decode
 from cosegd.methods.options import Options
 from cosegd.methods.registry import build
+from cosegd.methods.semantic.class_model import ClassModel
 from cosegd.methods.semantic.scene import Scene
 from cosegd.methods.stages import Corrected, Guidance
 
@@ -72,6 +73,13 @@ def test_an_empty_correction_clears_its_image_and_keeps_the_class(recipe, photos
     plain, steered = (solved(recipe, cars, None, each) for each in (None, guidance))
     assert mean_score(cars, steered) > mean_score(cars, plain) - 2
     sample = {photo.key: photo.description for photo in [*cars, wrong]}
-    heads = [recipe.fit(sample, each)["head"] for each in (Guidance(), guidance)]
-    before, after = (Scene(wrong.description).dot(head[:-1]) + head[-1] for head in heads)
+    models = [ClassModel.from_arrays(recipe.fit(sample, each)) for each in (Guidance(), guidance)]
+    before, after = (m.judge(Scene(wrong.description), recipe.fitting).foreground for m in models)
     assert after.max() < before.max() / 2
+
+
+def test_correcting_an_odd_photograph_keeps_the_usual_ones(recipe, photos):
+    cars, odd = photos("voc", "car", 27)[:10], photos("garments", "dress", 16)[0]
+    guidance = Guidance(corrected=[Corrected(odd.description, odd.truth.copy)])
+    plain, steered = (solved(recipe, cars, None, each) for each in (None, guidance))
+    assert mean_score(cars, steered) > mean_score(cars, plain) - 2

@@ -149,6 +149,13 @@ def test_objects_that_all_stand_in_one_place_are_not_its_background(shared, busy
     assert min(scores) > 0.3 and np.mean(scores) > 0.8
 
 
+def test_a_few_products_of_one_shape_are_no_static_background(shared):
+    plain = np.full((300, 400, 3), 230, np.uint8)
+    objects = [each for each in photographs(shared, "mbike") if each[1].mean() > 0.1]
+    descriptions = described([centred(plain, *each, 0.5)[0] for each in objects])[0]
+    assert not [name for name in recipe().fit(descriptions, Guidance()) if "background" in name]
+
+
 def test_fitting_a_full_sample_takes_little_more_memory_than_its_tokens(cats, tmp_path):
     shots = list(cats[1].values())
     sample = {
