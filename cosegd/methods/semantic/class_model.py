@@ -41,7 +41,7 @@ class ClassModel:
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "ClassModel":
         backgrounds = [arrays[name] for name in sorted(arrays) if name.startswith("background")]
-        amended = Amendment(*(arrays[n] for n in Amendment._fields)) if "gate" in arrays else None
+        amended = Amendment(*(arrays[n] for n in Amendment._fields)) if "trust" in arrays else None
         vectors = {name: arrays[name] for name in _VECTORS}
         return cls(**vectors, backgrounds=backgrounds, amendment=amended)
 
@@ -55,8 +55,8 @@ class ClassModel:
         coarse, foreground = scaled(scores[1]), scores[2] + self.head[-1]
         present = bool(np.any(peaks(scores[:2]) >= self.bars))
         if self.amendment:
-            kept, added = self.amendment.kept(scene), self.amendment.added(scene, settings)
-            coarse, foreground = coarse * kept, foreground.clip(0, 1) * kept + added
+            trust, added = self.amendment.trust, self.amendment.added(scene, settings)
+            coarse, foreground = trust * coarse + added, trust * foreground + added
             present |= peak(foreground) > 0.5  # the class may be something else than was found
         novelty = novelty_before(scene, self.backgrounds, settings)
         if novelty is not None:

@@ -60,7 +60,7 @@ class Semantic(Recipe):
 
     def fit_settings(self) -> dict[str, Any]:
         return {
-            "version": 8,
+            "version": 9,
             "reference": self.reference,
             **asdict(self.fitting),
             "scoring": asdict(SCORING),

@@ -39,7 +39,7 @@ class Presence:
 @dataclass(frozen=True)
 class Steering:
     prior: float = 0.5  # the corrected images that the head's own foreground counts like
-    penalty: float = 1e-2  # of the gate's regression
+    penalty: float = 1e-2  # of the regression that parts true objects from mistakes
     reach: float = 0.5  # the fall in similarity over which a mend falls by e
 
 

@@ -1,7 +1,7 @@
-"""What a person's corrections change in a class's head: a gate on it, and a sum of local mends.
+"""What a person's corrections change in a class's head: how far it is trusted, and local mends.
 
-People correct the worst masks, which are often odd cases. So the head is turned down only on
-what is more like its mistakes than like the true objects, and a mend reaches only similar patches.
+People correct the worst masks, which are often odd cases. So the head is turned down only as far
+as what it usually finds is like its mistakes, and a mend reaches only similar patches.
 """
 
 from collections.abc import Sequence
@@ -13,17 +13,14 @@ import numpy as np
 from cosegd.methods.semantic.patches import as_tokens
 from cosegd.methods.semantic.scene import Scene
 from cosegd.methods.semantic.scores import drawn_evenly, moments, regression
-from cosegd.methods.semantic.settings import SCORING, Fitting
+from cosegd.methods.semantic.settings import Fitting
 from cosegd.methods.stages import Corrected
 
 
 class Amendment(NamedTuple):
-    gate: np.ndarray  # slopes and an intercept: how far the head is right where it finds something
+    trust: np.ndarray  # one number in 0..1, which the head is multiplied by
     centres: np.ndarray  # (centres, width): tokens of the corrected images, as they are stored
     mends: np.ndarray  # what is added at each of those
-
-    def kept(self, scene: Scene) -> np.ndarray:
-        return scene.predicted(self.gate).clip(0, 1)
 
     def added(self, scene: Scene, settings: Fitting) -> np.ndarray:
         return self.mends @ _nearness(self.centres, scene.tokens, settings)
@@ -35,30 +32,29 @@ def amendment(
     scenes = [Scene(each.description) for each in corrected]
     masks = (each.mask() * np.uint8(255) for each in corrected)
     truths = [s.on_patches(mask) / np.float32(255) for s, mask in zip(scenes, masks, strict=True)]
-    found = [scene.predicted(head).clip(0, 1) for scene in scenes]
+    found = [scene.predicted(head) for scene in scenes]
     usual = np.concatenate([_foreground(s, head, settings) for s in sample[: settings.bank]])
-    gate = _gate(scenes, truths, found, as_tokens(usual), settings)
-    errors = [
-        true - ours * scene.predicted(gate).clip(0, 1)
-        for scene, true, ours in zip(scenes, truths, found, strict=True)
-    ]
+    trust = _trust(scenes, truths, found, as_tokens(usual), settings)
+    errors = [true - (trust * ours).clip(0, 1) for true, ours in zip(truths, found, strict=True)]
     centres = _centres(scenes, np.concatenate(truths) + np.abs(np.concatenate(errors)), settings)
-    return Amendment(gate, centres, _mends(centres, scenes, errors, settings))
+    return Amendment(np.array([trust]), centres, _mends(centres, scenes, errors, settings))
 
 
 def _foreground(scene: Scene, head: np.ndarray, settings: Fitting) -> np.ndarray:
     return scene.levels[drawn_evenly(scene.predicted(head).clip(1e-3, 1) ** 2, settings.patches)]
 
 
-def _gate(
+def _trust(
     scenes: Sequence[Scene],
     truths: Sequence[np.ndarray],
     found: Sequence[np.ndarray],
     usual: np.ndarray,
     settings: Fitting,
-) -> np.ndarray:
-    """Parts the true objects, and the head's usual ones, from what it took wrongly."""
-    wrongs = [(ours - true).clip(0) ** 2 for true, ours in zip(truths, found, strict=True)]
+) -> np.floating:
+    """How much of the head's usual foreground is more like the true objects than its mistakes."""
+    wrongs = [
+        (ours.clip(0, 1) - true).clip(0) ** 2 for true, ours in zip(truths, found, strict=True)
+    ]
     right, wrong = (max(1, float(np.concatenate(each).sum())) for each in (truths, wrongs))
     rule, balance = settings.steering, min(1, right / wrong)
     prior = rule.prior * right / len(scenes) / len(usual)
@@ -67,11 +63,8 @@ def _gate(
         for scene, true, false in zip(scenes, truths, wrongs, strict=True)
     )
     sums = moments(chain([(usual, np.ones(len(usual)), prior)], rows), usual.shape[1])
-    gate = regression(sums, rule.penalty) * SCORING.slope / 2
-    gate[-1] += 0.5 - SCORING.slope / 4
-    # Half of the verdict is the same everywhere, and so reaches what no correction showed.
-    gate[-1] += np.mean((usual @ gate[:-1] + gate[-1]).clip(0, 1))
-    return gate / 2
+    sides = regression(sums, rule.penalty)
+    return np.mean((usual @ sides[:-1] + sides[-1]).clip(0, 1))
 
 
 def _centres(scenes: Sequence[Scene], interest: np.ndarray, settings: Fitting) -> np.ndarray:
