@@ -2,9 +2,11 @@
 
 import hashlib
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from os import PathLike
 
+import loky
 import numpy as np
 from PIL import Image
 from threadpoolctl import threadpool_limits
@@ -14,6 +16,8 @@ from cosegd.image.decoding import from_array
 from cosegd.image.picture import Picture
 from cosegd.methods import registry, running
 from cosegd.methods.options import Options, Preset, RecipeName, Refiner
+
+_MOST_THREADS = 8  # more would wait for Python's lock, and each takes memory
 
 
 def cosegment(
@@ -60,10 +64,10 @@ def cosegment(
         if running.needs_original(chosen, picture):
             originals[keys[-1]] = partial(from_array, image, 0)
     with threadpool_limits(1):  # as on a worker, so that sums come in one order
-        descriptions = {
-            key: running.describe(chosen, key, picture).description
-            for key, picture in pictures.items()
-        }
+        threads = min(loky.cpu_count(), _MOST_THREADS)
+        with ThreadPoolExecutor(threads, initializer=partial(threadpool_limits, 1)) as pool:
+            members = pool.map(partial(running.describe, chosen), pictures, pictures.values())
+            descriptions = {member.key: member.description for member in members}
         masks = {}
         for key, outcome in running.solve_class(chosen, descriptions, pictures, None, originals):
             mask = outcome.maps["mask"]

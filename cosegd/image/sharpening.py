@@ -23,10 +23,10 @@ _TILE = 128
 class Sharpening:
     version: int = 1
     least_side: int = 1000  # a smaller photograph shows little more than the working size did
-    first_side: int = 640  # the least long side that the mask is reduced to
-    first_radius: float = 0.0075  # of a window at that size, against the long side
+    first_side: int = 400  # the least long side that the mask is reduced to
+    first_radius: float = 0.0125  # of a window at that size, against the long side
     radius: int = 6  # of a window at the later sizes, in pixels
-    rounds: int = 4  # at each size
+    rounds: int = 5  # at each size
     noise: float = 3  # in 8-bit levels: a smaller change of colour is no edge
     good_fit: float = 0.3  # the share of the mask's variance that colour must explain
     contrast: float = 1.7  # by which a round makes the fitted mask hard again
