@@ -15,7 +15,7 @@ VISIBLE = "CUDA_VISIBLE_DEVICES"
 CPU = "CPU"  # the Dask resource that marks a worker as one for the other stages
 # What a task asks for, of a resource. It says where the task runs, and the threads say how many do.
 SHARE = 1 / 32
-MOST_THREADS = 8  # of a GPU's worker; beyond this, they wait for Python's lock
+MOST_THREADS = 6  # of a GPU's worker; beyond this, they wait for Python's lock
 _DRIVER_LIBRARY = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 
 

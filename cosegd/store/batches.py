@@ -54,7 +54,8 @@ def pack(items: Mapping[str, Mapping[str, np.ndarray]]) -> bytes:
             layout[name] = {"dtype": chunks.dtype.str, "chunks": chunks.shape[1:], "shapes": shapes}
         # The nonce gives every batch its own name, so a retried task never rewrites a live file.
         attributes = {"keys": list(items), "layout": layout, "nonce": uuid.uuid4().hex}
-        zarr.open_group(store, mode="a").update_attributes(attributes)
+        group = json.loads(metadata.pop("zarr.json").to_bytes())
+        archive.writestr("zarr.json", json.dumps(group | {"attributes": attributes}))
         for path, content in metadata.items():
             archive.writestr(path, content.to_bytes())
     return packed.getvalue()

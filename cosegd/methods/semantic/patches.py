@@ -33,8 +33,17 @@ def principal(tokens: np.ndarray, width: int) -> np.ndarray:
     rows = unit(rows - rows.mean(axis=0))
     axes = np.random.default_rng(0).standard_normal((rows.shape[1], width), np.float32)
     for _ in range(2):  # subspace iteration costs a tenth of an eigendecomposition
-        axes = np.linalg.qr(rows.T @ (rows @ axes))[0]
+        axes = _orthonormal(rows.T @ (rows @ axes))
     return (rows @ axes).reshape(*tokens.shape[:-1], -1)
+
+
+def _orthonormal(columns: np.ndarray) -> np.ndarray:
+    """By Cholesky's factor. numpy's QR holds Python's lock, which slows a GPU's worker."""
+    products = columns.T.astype(float) @ columns
+    products += (
+        1e-12 * (1 + np.trace(products)) * np.eye(len(products))
+    )  # a plain image has no rank
+    return (columns @ np.linalg.inv(np.linalg.cholesky(products)).T).astype(np.float32)
 
 
 def patch_shares(labels: np.ndarray, grid: tuple[int, ...]) -> np.ndarray:

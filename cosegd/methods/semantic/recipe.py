@@ -53,7 +53,7 @@ class Semantic(Recipe):
 
     def embed_settings(self) -> dict[str, Any]:
         networks = {"graph": GRAPH_VERSION, "weights": [each.weights for each in self.backbones]}
-        return {"version": 3, **networks, **asdict(self.embedding), **asdict(STORAGE)}
+        return {"version": 4, **networks, **asdict(self.embedding), **asdict(STORAGE)}
 
     def describe_settings(self) -> dict[str, Any]:
         return {"version": 4, "edge": SCORING.edge, **asdict(self.describing)}

@@ -30,9 +30,7 @@ def test_the_sparse_solution_keeps_the_constraints_and_is_the_dense_one(seed, im
     random = np.random.default_rng(seed)
     blocks, constraints = zip(*(random_block(random) for _ in range(images)), strict=True)
     descriptors = unit(random.normal(size=(images, 7, 3)))
-    R = mutual_links(
-        descriptors, np.ones((images, 7)), 24 + 34 * np.arange(images), 34 * images, 0.2
-    )
+    R = mutual_links(descriptors, np.ones((images, 7)), 24 + 34 * np.arange(images), 34 * images)
     x = np.concatenate(solve_seeded(blocks, R))
 
     C = linalg.block_diag(*constraints)
@@ -48,8 +46,8 @@ def test_the_sparse_solution_keeps_the_constraints_and_is_the_dense_one(seed, im
 
 def test_links_join_only_regions_that_choose_each_other():
     first, second = unit(np.array([[1, 0], [1, 0.3], [0, 1]])), np.array([[0.0, 1], [1, 0]])
-    R = mutual_links([first, second], [np.full(3, 2), np.array([1, 5])], [0, 4], 6, 0.2).todok()
-    assert dict(R.items()) == {(0, 5): 2, (5, 0): 2, (2, 4): 1, (4, 2): 1}
+    R = mutual_links([first, second], [np.full(3, 2), np.array([1, 5])], [0, 4], 6).todok()
+    assert dict(R.items()) == pytest.approx({(0, 5): 2, (5, 0): 2, (2, 4): 1, (4, 2): 1})
 
 
 @given(st.integers(1, 300), st.integers(1, 20), st.booleans())

@@ -8,6 +8,7 @@ import pytest
 
 from cosegd.methods.common.smoothing import full_size_mask
 from cosegd.methods.semantic.appearance import colour_vote, feature_vote
+from cosegd.methods.semantic.patches import principal, unit
 from cosegd.methods.semantic.scores import scaled
 from cosegd.methods.semantic.settings import Tracing
 from cosegd.methods.semantic.thin_structures import trace
@@ -62,3 +63,12 @@ def test_constant_scores_are_background():
 def test_the_full_size_edge_lies_where_the_score_crosses_zero():
     mask = full_size_mask(np.array([[-0.3, 0.1]], np.float32), (3, 400))
     assert mask.dtype == bool and abs(mask[0].argmax() - 250) <= 1
+
+
+@pytest.mark.parametrize("rank", [0, 1, 5, 30])
+def test_the_main_directions_keep_the_similarities_of_patches_that_differ_in_few_ways(rank):
+    random = np.random.default_rng(0)
+    tokens = (1 + random.normal(size=(200, rank)) @ random.normal(size=(rank, 384))).astype("f4")
+    rows = unit(unit(tokens) - unit(tokens).mean(axis=0))
+    kept = principal(tokens, 40)
+    assert kept @ kept.T == pytest.approx(rows @ rows.T, abs=0.01)
