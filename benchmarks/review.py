@@ -26,7 +26,7 @@ from playwright.sync_api import Page, sync_playwright
 import cosegd
 from cosegd.models import sam
 from cosegd.sources.composed import compose
-from cosegd.store import outcomes, schema
+from cosegd.store import outcomes, records, schema
 from cosegd.store.keys import content_hash
 from cosegd.store.runs import Basis, Placed, begin_run
 from cosegd.store.settings import Settings
@@ -70,7 +70,7 @@ def big_class(folder: Path) -> None:
             (file := folder / f"photos/{number:04}.jpg").write_bytes(buffer.getvalue())
             key, mask = content_hash(buffer.getvalue()), Image.fromarray(scene.mask)
             maps = {"mask": np.array(mask.resize(SIZES["small"]))}
-            record = outcomes.record(maps, number * 7919 % 1000 / 1000, True, 1)
+            record = records.record(maps, number * 7919 % 1000 / 1000, True, 1)
             outcomes.add(writer, "solved", {key: 0}, {key: record})
             placed[file.name] = Placed(
                 str(file), *outcomes.solved_among(writer, "solved", [key])[key]

@@ -1,5 +1,7 @@
 """The `cosegd` command. Each subcommand is a module here with a `command` in it."""
 
+import atexit
+import gc
 import io
 import os
 import pkgutil
@@ -9,6 +11,7 @@ from typing import Any
 
 import click
 
+from cosegd.collector import pause_collection_at_start
 from cosegd.errors import CosegdError, UsageError
 from cosegd.text import printable
 from cosegd.version import __version__
@@ -58,6 +61,8 @@ def _forgive_stderr() -> None:
 
 
 def main() -> None:
+    pause_collection_at_start()
+    atexit.register(gc.freeze)  # or Python would search every object for garbage as it ends
     _forgive_stderr()
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name may not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")

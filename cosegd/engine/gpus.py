@@ -1,6 +1,7 @@
 """Which GPUs PyTorch can use. A driver asks a child process, and only where there may be one."""
 
 import ctypes
+import gc
 import json
 import os
 import signal
@@ -72,5 +73,7 @@ def on_this_machine() -> Found:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # the driver reports Ctrl-C
+    gc.disable()
     with private_stdout() as channel:
         channel.write(json.dumps(in_this_process()).encode())
+    os._exit(0)  # the driver waits, and PyTorch is slow to take itself apart

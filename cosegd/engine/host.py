@@ -5,9 +5,13 @@ The driver holds the other end, so the cluster goes however the driver ends.
 
 import signal
 
+from cosegd.collector import pause_collection_at_start
+
 if __name__ == "__main__":
     # Ctrl-C is the driver's to handle. Workers inherit this, and it must precede slow imports.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+if __name__ in ("__main__", "__mp_main__"):  # the second is a worker, as it starts
+    pause_collection_at_start()
 
 import asyncio
 import json

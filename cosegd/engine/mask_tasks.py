@@ -19,7 +19,7 @@ from cosegd.methods.stages import Arrays, GroupStage, MaskStage, Member, Outcome
 from cosegd.store.batches import unpack
 from cosegd.store.blobs import decode_arrays
 from cosegd.store.maps import decode_map, encode_map
-from cosegd.store.outcomes import Record, record
+from cosegd.store.records import Record, record
 
 
 class Solved(NamedTuple):

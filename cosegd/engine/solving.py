@@ -15,7 +15,8 @@ from cosegd.store import corrections, descriptions, models, outcomes
 from cosegd.store.corrections import Steering
 from cosegd.store.keys import digest
 from cosegd.store.models import Model
-from cosegd.store.outcomes import Record, Solved
+from cosegd.store.outcomes import Solved
+from cosegd.store.records import Record
 
 
 class Computed(NamedTuple):

@@ -10,7 +10,7 @@ from cosegd.engine.progress import Progress
 from cosegd.engine.schedule import Schedule
 from cosegd.engine.summary import Summary
 from cosegd.store import corrections
-from cosegd.store.outcomes import Record
+from cosegd.store.records import Record
 from cosegd.store.runs import Run, Snapshot
 from cosegd.text import counted
 

@@ -21,9 +21,8 @@ from cosegd.methods.stages import (
     Member,
 )
 from cosegd.sources.reading import read_bytes
-from cosegd.store.batches import pack, unpack
+from cosegd.store.batches import WrittenBatch, pack, unpack
 from cosegd.store.blobs import decode_arrays, encode_arrays
-from cosegd.store.descriptions import WrittenBatch
 from cosegd.store.folder import BatchFolder
 from cosegd.store.keys import content_hash
 from cosegd.store.maps import decode_map

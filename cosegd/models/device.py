@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from cosegd.collector import collection_paused
 from cosegd.errors import CosegdError
 
 Device = Literal["cpu", "cuda"]
@@ -93,15 +94,16 @@ def loading(device: Device) -> Iterator[None]:
     """Hold `LOADING` around this."""
     if not is_installed():  # a remote worker may lack what its driver has
         raise CosegdError(f"PyTorch and transformers are needed: {INSTALL}")
-    import torch
+    with collection_paused():
+        import torch
 
-    if device == "cuda" and not torch.cuda.is_available():
-        raise DeviceError(f"PyTorch {torch.__version__} finds no GPU")
-    torch.set_num_threads(1)  # so that sums come in one order whatever the machine's size
-    torch.backends.cudnn.deterministic = True  # SAM's transposed convolutions might not be
-    with explained():
-        _turns(device)
-        yield
+        if device == "cuda" and not torch.cuda.is_available():
+            raise DeviceError(f"PyTorch {torch.__version__} finds no GPU")
+        torch.set_num_threads(1)  # so that sums come in one order whatever the machine's size
+        torch.backends.cudnn.deterministic = True  # SAM's transposed convolutions might not be
+        with explained():
+            _turns(device)
+            yield
 
 
 @contextmanager

@@ -13,13 +13,10 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import zarr
 from numcodecs import Zstd
-from zarr.codecs import ZstdCodec
-from zarr.storage import MemoryStore
 
 from cosegd.errors import DamagedBatch
 from cosegd.store.folder import BatchFolder
@@ -32,8 +29,18 @@ _ZIP_HEADER_BYTES = 30
 _TAIL_BYTES = 262_144
 
 
+class WrittenBatch(NamedTuple):
+    name: str
+    size: int
+    hashes: list[str]
+
+
 def pack(items: Mapping[str, Mapping[str, np.ndarray]]) -> bytes:
     """Every item has arrays of the same names and types."""
+    import zarr  # a driver only reads
+    from zarr.codecs import ZstdCodec
+    from zarr.storage import MemoryStore
+
     metadata: dict[str, Any] = {}
     store, layout, packed = MemoryStore(metadata), {}, io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:

@@ -15,7 +15,7 @@ from cosegd.errors import UsageError
 from cosegd.image.pieces import count_pieces
 from cosegd.store.keys import content_hash, digest
 from cosegd.store.maps import decode_map, encode_map
-from cosegd.store.outcomes import measures
+from cosegd.store.records import measures
 from cosegd.store.schema import accepted, corrections, maps, members, outcomes, revisions
 from cosegd.store.writer import Writer, among
 

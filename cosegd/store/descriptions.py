@@ -1,23 +1,16 @@
 """Which batch holds each image's description, and which images were refused."""
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
 
 import numpy as np
 from sqlalchemy import Select, select
 
 from cosegd.errors import CosegdError
-from cosegd.store.batches import unpack
+from cosegd.store.batches import WrittenBatch, unpack
 from cosegd.store.folder import BatchFolder
 from cosegd.store.index import Index
 from cosegd.store.schema import batches, descriptions, refusals
 from cosegd.store.writer import Writer, among
-
-
-class WrittenBatch(NamedTuple):
-    name: str
-    size: int
-    hashes: list[str]
 
 
 def _lookup(describe_key: str, hashes: Iterable[str], *, damaged: bool = False) -> Select[str, str]:

@@ -6,13 +6,16 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from fsspec import AbstractFileSystem, url_to_fs
 from fsspec.implementations.local import LocalFileSystem
 
 from cosegd.errors import DamagedBatch
-from cosegd.store.index import Index
 from cosegd.store.keys import content_hash
+
+if TYPE_CHECKING:  # workers do without SQLAlchemy
+    from cosegd.store.index import Index
 
 LOCAL_FOLDER = "arrays"
 _BATCH_FILE = re.compile(r"[0-9a-f]{32}\.zip")
@@ -26,7 +29,7 @@ class BatchFolder:
     prefix: str = ""  # at a URL, the part that this store alone writes to and deletes from
 
     @classmethod
-    def of(cls, index: Index) -> "BatchFolder":
+    def of(cls, index: "Index") -> "BatchFolder":
         if remote := index.meta("arrays"):
             return cls(remote["url"], remote["prefix"])
         return cls(str(index.folder / LOCAL_FOLDER))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from PIL import Image
 
-from cosegd.store import outcomes, schema
+from cosegd.store import outcomes, records, schema
 from cosegd.store.keys import content_hash, digest
 from cosegd.store.runs import Basis, Placed, begin_run
 from cosegd.store.settings import Settings
@@ -80,7 +80,7 @@ def add_run(
                 file.parent.mkdir(parents=True, exist_ok=True)
                 file.write_bytes(data)
                 facts = photo.confidence, photo.present, photo.orientation, photo.scores
-                record = outcomes.record(photo.all_maps(), *facts)
+                record = records.record(photo.all_maps(), *facts)
                 outcomes.add(writer, solution, {key: photo.group}, {key: record})
                 solved = outcomes.solved_among(writer, solution, [key])[key]
                 placed[path] = Placed(str(file), *solved)
