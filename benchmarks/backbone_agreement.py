@@ -43,15 +43,15 @@ def main() -> None:
             theirs = model(pixels, output_attentions=True)
         patches = theirs.last_hidden_state[0, -rows * columns :].numpy().reshape(rows, columns, -1)
         attention = theirs.attentions[-1][0, :, 0, -rows * columns :].numpy()
-        for name, quantised in (("float32", False), ("int8", True)):
-            ours = forward(prepare(arguments.weights, quantised=quantised).graph, rgb)
+        for name in ("float32", "int8"):
+            ours = forward(prepare(arguments.weights, name).graph, rgb)
             agreement = cosines(ours.patches, patches)
             print(
                 f"{photo.name} {name}: tokens least {agreement.min():.5f}, "
                 f"mean {agreement.mean():.5f}; attention "
                 f"{cosines(ours.attention.ravel(), attention.ravel()):.5f}"
             )
-            least = least if quantised else min(least, agreement.min())
+            least = least if name == "int8" else min(least, agreement.min())
     sys.exit(int(least < 0.999))
 
 

@@ -32,7 +32,7 @@ from cosegd.methods.recipe import Guidance, Member, Recipe
 from cosegd.methods.registry import build
 from cosegd.methods.semantic.settings import Embedding
 from cosegd.models.backbone.cache import prepare
-from cosegd.models.backbone.tokens import tokens_of
+from cosegd.models.backbone.tokens import Precision, tokens_of
 from cosegd.models.weights import SMALL
 
 JOBS = {
@@ -42,12 +42,12 @@ JOBS = {
     "classic": ("classic", None),
     "paper": ("paper", None),
 }
-# Whether the backbone is int8, and what is done with each picture.
-LOOPS: dict[str, tuple[bool, Callable[[Picture, Path], object]]] = {
-    "limit": (True, lambda picture, graph: tokens_of(graph, picture, Embedding.patches)),
-    "float32": (False, lambda picture, graph: tokens_of(graph, picture, peers.PEER_PATCHES)),
-    "tokencut": (False, peers.tokencut),
-    "grabcut": (True, lambda picture, graph: peers.grabcut(picture)),
+# The backbone's precision, and what is done with each picture.
+LOOPS: dict[str, tuple[Precision, Callable[[Picture, Path], object]]] = {
+    "limit": ("int8", lambda picture, graph: tokens_of(graph, picture, Embedding.patches)),
+    "float32": ("float32", lambda picture, graph: tokens_of(graph, picture, peers.PEER_PATCHES)),
+    "tokencut": ("float32", peers.tokencut),
+    "grabcut": ("int8", lambda picture, graph: peers.grabcut(picture)),
 }
 _STAGED_IMAGES = 6
 
@@ -104,8 +104,8 @@ def stage_seconds(recipe: Recipe, files: list[Path]) -> Counter:
 
 def loop(name: str, files: list[Path]) -> dict[str, float]:
     """Imports and scoring are left out of these rows' CPU, which favours them."""
-    quantised, method = LOOPS[name]
-    graph, scores, seconds = prepare(SMALL, quantised=quantised).graph, {}, 0.0
+    precision, method = LOOPS[name]
+    graph, scores, seconds = prepare(SMALL, precision).graph, {}, 0.0
     method(decode(files[0].read_bytes(), 500), graph)
     for file in files:
         started = time.process_time()

@@ -16,6 +16,7 @@ from cosegd.image.pieces import numbered_pieces
 from cosegd.methods import registry, running
 from cosegd.methods.options import Options
 from cosegd.methods.recipe import Recipe
+from cosegd.models.backbone.tokens import on_several_cores
 from cosegd.results.instances import Instance, instances_in
 from cosegd.store.blobs import decode_arrays
 from cosegd.store.models import Portable, check_fit_key
@@ -91,7 +92,7 @@ class ClassModel:
         if isinstance(image, str | PathLike):
             raise UsageError("predict takes an image in memory: open it with PIL.Image.open")
         recipe, model = self._loaded
-        with threadpool_limits(1):  # as on a worker, so that the two agree
+        with threadpool_limits(1), on_several_cores():  # BLAS as on a worker, so the two agree
             member = running.describe(recipe, "image", from_array(image, recipe.read_side))
             originals = {member.key: partial(from_array, image, 0)}
             ((_, outcome),) = running.solve_group(recipe, [member], model, originals)

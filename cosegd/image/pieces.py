@@ -10,6 +10,8 @@ _SPECK_OF_LARGEST = 0.1
 
 def numbered_pieces(mask: np.ndarray, *, specks: bool = False) -> np.ndarray:
     """The 8-connected pieces from 1, the largest first. Specks are 0 unless they are asked for."""
+    if count_pieces(mask) < 2:
+        return mask.astype(bool).view(np.uint8)
     box, pieces, stats = _pieces(mask)
     areas = stats[1:, cv2.CC_STAT_AREA]
     kept = len(areas) - (0 if specks else int(_are_specks(areas, mask.size).sum()))
@@ -22,8 +24,10 @@ def numbered_pieces(mask: np.ndarray, *, specks: bool = False) -> np.ndarray:
 
 
 def without_specks(mask: np.ndarray) -> np.ndarray:
-    box, pieces, stats = _pieces(mask)
     cleaned = mask.astype(bool)
+    if count_pieces(mask) < 2:
+        return cleaned
+    box, pieces, stats = _pieces(mask)
     for speck in 1 + np.flatnonzero(_are_specks(stats[1:, cv2.CC_STAT_AREA], mask.size)):
         x, y, width, height, _ = stats[speck]
         around = np.s_[y : y + height, x : x + width]

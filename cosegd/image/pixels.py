@@ -83,6 +83,8 @@ def _upright(
 ) -> tuple[Image.Image, np.ndarray | None]:
     """Bands are cut upright and converted before they are reduced, so all forms round alike."""
     turn, _, rows_reversed = _TURNS[orientation]
+    if (turn, factor, image.mode) == (None, 1, "RGB") and not image.has_transparency_data:
+        return image, None
     sideways = orientation >= 5
     width, height = image.size[::-1] if sideways else image.size
     convert = _converter(image)

@@ -33,20 +33,24 @@ Source = str | PathLike[str]  # a folder, or else the name of a repository
 class Pin:
     revision: str
     sha256: str  # of model.safetensors
+    bears_int8: bool = False  # a test holds its int8 tokens to its float32 ones
 
 
 PINS = {
     SMALL: Pin(
         "0d9846e56b43a21fa46d7f3f5070f0506a5795a9",
         "78e7f952c5af83cf6da38f08ff52b062bbe00c1adf39c4c7e0361969f27abae7",
+        bears_int8=True,
     ),
     BASE: Pin(
         "a1d738ccfa7ae170945f210395d99dde8adb1805",
         "7a6f7b3b9fa4b8732e707476a03cd6cdce210048582f21aafb7991c17d98e362",
+        bears_int8=True,
     ),
     "facebook/dinov2-small": Pin(
         "ed25f3a31f01632728cabb09d1542f84ab7b0056",
         "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+        bears_int8=True,
     ),
     "facebook/dinov2-base": Pin(
         "f9e44c814b77203eaa57a6bdbbd535f21ede1415",

@@ -20,7 +20,7 @@ PATCHES = 40
 def exact():
     if not device.is_installed():
         pytest.skip("no PyTorch")
-    return prepare(SMALL, quantised=False)
+    return prepare(SMALL, "float32")
 
 
 @pytest.fixture(scope="module")

@@ -53,7 +53,7 @@ class Semantic(Recipe):
 
     def embed_settings(self) -> dict[str, Any]:
         networks = {"graph": GRAPH_VERSION, "weights": [each.weights for each in self.backbones]}
-        return {"version": 4, **networks, **asdict(self.embedding), **asdict(STORAGE)}
+        return {"version": 5, **networks, **asdict(self.embedding), **asdict(STORAGE)}
 
     def describe_settings(self) -> dict[str, Any]:
         return {"version": 4, "edge": SCORING.edge, **asdict(self.describing)}
@@ -67,7 +67,7 @@ class Semantic(Recipe):
         }
 
     def solve_settings(self) -> dict[str, Any]:
-        return {"version": 13, "group_size": self.group_size, **asdict(self.solving)}
+        return {"version": 14, "group_size": self.group_size, **asdict(self.solving)}
 
     def files(self) -> tuple[Path, ...]:
         return tuple(each.graph for each in self.backbones)
@@ -125,7 +125,8 @@ def build(options: Options) -> Recipe:
     if (name := options.preset or "default") not in PRESETS:
         raise UsageError(f"unknown preset {name!r}: choose from {', '.join(PRESETS)}")
     preset = PRESETS[name]
-    backbones = (prepare(source_for(wanted, options.weights)) for wanted in preset.weights)
+    sources = (source_for(wanted, options.weights) for wanted in preset.weights)
+    backbones = (prepare(source, preset.embedding.precision) for source in sources)
     return Semantic(
         tuple(dict.fromkeys(backbones)),  # `--weights` may put one model in the place of both
         preset.embedding,

@@ -39,7 +39,7 @@ def sorted_out(images: Sequence[Arrays], agreed: Consensus, settings: Fitting) -
     along = (restored(tokens) @ agreed.prototype).reshape(shape[:2])
     similarity, rule = np.sort(along)[:, -2:].mean(axis=1), settings.presence
     # Where look-alikes are many, those just under the bar are look-alikes too.
-    are_many = np.sum(similarity >= rule.bars[1]) > settings.many * len(kept)
+    are_many = np.sum(similarity >= rule.bars[1]) > settings.crowd * len(kept)
     return Reference(tokens, summaries, similarity >= (rule.vouched if are_many else rule.bars[1]))
 
 

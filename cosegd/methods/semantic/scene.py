@@ -29,7 +29,7 @@ def embedded(networks: Sequence[Tokens], settings: Embedding) -> dict[str, np.nd
     "textures" holds the mid-layer features.
     """
     patches, middle, whole = (
-        np.concatenate([unit(getattr(each, name)) for each in networks], axis=-1)
+        _side_by_side([getattr(each, name) for each in networks])
         for name in ("patches", "middle", "whole")
     )
     return {
@@ -38,6 +38,11 @@ def embedded(networks: Sequence[Tokens], settings: Embedding) -> dict[str, np.nd
         "attention": networks[0].attention.mean(axis=0).astype(np.float32),
         "summary": unit(whole).astype(np.float16),
     }
+
+
+def _side_by_side(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """With equal weights."""
+    return np.concatenate([unit(part) for part in parts], axis=-1) if parts[1:] else parts[0]
 
 
 def regions(scene: "Scene", picture: Picture, settings: Describing) -> dict[str, np.ndarray]:

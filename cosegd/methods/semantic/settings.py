@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from cosegd.models.backbone.tokens import Precision
 from cosegd.models.weights import BASE, SMALL
 
 
 @dataclass(frozen=True)
 class Embedding:
     patches: int = 640
+    precision: Precision = "int8"  # on a CPU
     mid_width: int = 40  # principal components that are kept of the mid-layer features
 
 
@@ -50,6 +52,7 @@ class Fitting:
     patches: int = 32  # that stand for an image of the bank or the reference
     few: int = 8  # the fewest images that are evidence of anything
     many: float = 0.2  # the share of some images from which a kind among them is common
+    crowd: float = 0.3  # a reference with fewer look-alikes may only share the class's clutter
     copies: float = 0.95  # the similarity of two shots of one scene, by class token or by outline
     told_apart: float = 0.6  # the chance that a class matches itself better than its look-alikes
     sure: tuple[float, float] = (0.24, 0.76)  # the scores that bound sure background and object
@@ -130,7 +133,7 @@ PRESETS = {
     "best": Preset(
         # The base model chooses the right thing more often, and the small one keeps it whole.
         (SMALL, BASE),
-        Embedding(1080),
+        Embedding(1080, "int8-linear"),
         Describing(side=320, leaves=900),
         Fitting(sure=(0.15, 0.7), rounds=3, relearn=True),
         Solving(500, cut=0.445, tracing=Tracing(toll=0.3)),

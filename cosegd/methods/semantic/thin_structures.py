@@ -5,8 +5,6 @@ pixels are the cheapest path from the body along that ridge, through what differ
 background.
 """
 
-import heapq
-
 import cv2
 import numpy as np
 
@@ -80,22 +78,34 @@ def _cheapest_paths(
     """Dijkstra's: each pixel's previous one from a start, or itself, and the order of reaching.
 
     `numbers` holds each pixel's number at its `y` and `x`, and -1 elsewhere and all around.
+    Pixels wait in a ring of buckets, each as wide as the cheapest step, and so need no sorting
+    (Dial 1969). A bucket is a chain of entries.
     """
     parents, order, reached = np.arange(len(y)), np.empty(len(y), np.int64), 0
-    distances = np.where(starts, 0.0, np.inf)
-    waiting = [(0.0, pixel) for pixel in np.flatnonzero(starts)]
-    while waiting:
-        distance, pixel = heapq.heappop(waiting)
-        if distance > distances[pixel]:
+    distances, settled, width = np.where(starts, 0.0, np.inf), np.zeros_like(starts), costs.min()
+    firsts = np.full(int(2 * costs.max() / width) + 2, -1)
+    pixels, nexts, entries = np.empty(9 * len(y), np.int32), np.empty(9 * len(y), np.int32), 0
+    for pixel in np.flatnonzero(starts)[::-1]:
+        pixels[entries], nexts[entries], firsts[0], entries = pixel, firsts[0], entries, entries + 1
+    bucket = 0
+    for taken in range(len(pixels)):
+        if taken == entries:
+            break
+        while firsts[bucket] < 0:
+            bucket = bucket + 1 if bucket + 1 < len(firsts) else 0
+        pixel, firsts[bucket] = pixels[firsts[bucket]], nexts[firsts[bucket]]
+        if settled[pixel]:
             continue
-        order[reached], reached = pixel, reached + 1
+        settled[pixel], order[reached], reached = True, pixel, reached + 1
         for dy in range(-1, 2):
             for dx in range(-1, 2):
-                other = np.int64(numbers[y[pixel] + dy, x[pixel] + dx])
-                further = distance + costs[pixel] * (2**0.5 if dy and dx else 1.0)
-                if other >= 0 and further < distances[other]:
+                other = numbers[y[pixel] + dy, x[pixel] + dx]
+                further = distances[pixel] + costs[pixel] * (2**0.5 if dy and dx else 1.0)
+                if other >= 0 and further < distances[other] and not settled[other]:
                     distances[other], parents[other] = further, pixel
-                    heapq.heappush(waiting, (further, other))
+                    its = int(further / width) % len(firsts)
+                    pixels[entries], nexts[entries] = other, firsts[its]
+                    firsts[its], entries = entries, entries + 1
     return parents, order[:reached]
 
 

@@ -12,8 +12,11 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
-PATCH = 14
+from cosegd.models.backbone.tokens import PATCH, Precision
+
 _CONTRIB = "com.microsoft"
+# Seven bits: without VNNI, x86 adds pairs of products in 16 bits, and eight overflow them.
+_LEVELS = 64
 
 
 class _Builder:
@@ -33,6 +36,12 @@ class _Builder:
         output = attributes.pop("output", f"value{len(self.nodes)}")
         self.nodes.append(helper.make_node(operator, names, [output], **attributes))
         return output
+
+    def several(self, operator: str, x: str, count: int, **attributes: Any) -> list[str]:
+        """An operator with `count` outputs."""
+        outputs = [f"value{len(self.nodes)}.{number}" for number in range(count)]
+        self.nodes.append(helper.make_node(operator, [x], outputs, **attributes))
+        return outputs
 
     def shared(self, name: str, array: np.ndarray) -> str:
         """A constant that is stored once, however often it is used."""
@@ -55,16 +64,15 @@ class _Builder:
             weight, bias = weight * gain, bias * gain
         if not self.quantised:
             return self.add("Add", self.add("MatMul", x, self.shared(name, weight)), bias)
-        # Seven bits: without VNNI, x86 adds pairs of products in 16 bits, and eight overflow them.
-        step = np.maximum(np.abs(weight).max(axis=0), 1e-12) / 64
+        step = np.maximum(np.abs(weight).max(axis=0), 1e-12) / _LEVELS
         levels = self.shared(name, np.rint(weight / step).astype(np.int8))
         return self.add("DynamicQuantizeMatMul", x, levels, step, "", bias, domain=_CONTRIB)
 
 
 def build(
-    tensors: Mapping[str, np.ndarray], heads: int, epsilon: float, *, quantised: bool
+    tensors: Mapping[str, np.ndarray], heads: int, epsilon: float, precision: Precision
 ) -> ModelProto:
-    graph = _Builder(_balanced(tensors), epsilon, quantised)
+    graph = _Builder(_balanced(tensors), epsilon, precision != "float32")
     x = _embed(graph)
     depth = sum(name.endswith(".norm1.weight") for name in tensors)
     for index in range(depth):
@@ -76,7 +84,10 @@ def build(
             graph.linear(normed, f"{name}.attention.attention.{part}")
             for part in ("query", "key", "value")
         )
-        mixed = graph.add("MultiHeadAttention", q, k, v, num_heads=heads, domain=_CONTRIB)
+        if precision == "int8" and index >= depth // 2:  # so that "middle" is spared the rounding
+            mixed = _quantised_attention(graph, q, k, v, heads)
+        else:
+            mixed = graph.add("MultiHeadAttention", q, k, v, num_heads=heads, domain=_CONTRIB)
         gain = tensors[f"{name}.layer_scale1.lambda1"]
         x = graph.add("Add", x, graph.linear(mixed, f"{name}.attention.output.dense", gain))
         x = graph.add("Add", x, _mlp(graph, x, name))
@@ -112,6 +123,33 @@ def _balanced(tensors: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
             gain = tensors[f"{layer}.{readers[owner]}.weight"]
             balanced[name] = tensor * np.sqrt(np.abs(gain).clip(1e-3))
     return balanced
+
+
+def _quantised_attention(graph: _Builder, queries: str, keys: str, values: str, heads: int) -> str:
+    """Queries meet keys in int8, with a scale for each key. Rounding the weights would lose more.
+
+    It goes head by head, so that the logits stay in the cache.
+    """
+    query_levels, scale, zero = graph.several("DynamicQuantizeLinear", queries, 3)
+    scale = graph.add("Mul", scale, _logit_scale(graph, heads))
+    keys = graph.add("Squeeze", keys, [0])
+    peaks = graph.add("ReduceMax", graph.add("Abs", keys), [1], keepdims=0)
+    steps = graph.add("Div", peaks, np.array(_LEVELS, "f"))
+    zeros = graph.add("Expand", np.array(0, np.int8), graph.add("Shape", steps))
+    key_levels = graph.add("Transpose", graph.add("QuantizeLinear", keys, steps, zeros, axis=0))
+    by_head = (
+        graph.several("Split", x, heads, axis=axis, num_outputs=heads)
+        for x, axis in ((query_levels, 2), (key_levels, 0), (values, 2))
+    )
+    mixed = []
+    for q, k, v in zip(*by_head, strict=True):
+        logits = graph.add("MatMulIntegerToFloat", q, k, scale, steps, zero, domain=_CONTRIB)
+        mixed.append(graph.add("MatMul", graph.add("Softmax", logits), v))
+    return graph.add("Concat", *mixed, axis=2)
+
+
+def _logit_scale(graph: _Builder, heads: int) -> np.ndarray:
+    return np.array((len(graph.tensors["layernorm.bias"]) // heads) ** -0.5, "f")
 
 
 def _mlp(graph: _Builder, x: str, name: str) -> str:
@@ -151,9 +189,9 @@ def _embed(graph: _Builder) -> str:
 
 
 def _class_attention(graph: _Builder, queries: str, keys: str, heads: int) -> None:
-    """The fused operator keeps no attention map, so the one row that is wanted is made again."""
+    """No attention map is kept, so the one row that is wanted is made again."""
     size = len(graph.tensors["layernorm.bias"]) // heads
-    query = graph.add("Mul", graph.add("Slice", queries, [0], [1], [1]), np.array(size**-0.5, "f"))
+    query = graph.add("Mul", graph.add("Slice", queries, [0], [1], [1]), _logit_scale(graph, heads))
     products = graph.add("Reshape", graph.add("Mul", keys, query), [-1, heads, size])
     logits = graph.add("Transpose", graph.add("ReduceSum", products, [2], keepdims=0))
     graph.add("Softmax", logits, output="attention")

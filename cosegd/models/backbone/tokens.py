@@ -1,11 +1,15 @@
 """One pass of the backbone over one picture."""
 
+import multiprocessing
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import lru_cache
 from math import sqrt
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,10 +17,14 @@ from cosegd.errors import CosegdError
 from cosegd.image.picture import Picture
 from cosegd.models.delivery import locate
 
+# What is rounded: nothing, the linear layers, or those and the later layers' queries and keys.
+Precision = Literal["float32", "int8-linear", "int8"]
 PATCH = 14
 _MEAN = np.tile(np.array([0.485, 0.456, 0.406], np.float32) * 255, PATCH * PATCH)
 _SPREAD = np.tile(np.array([0.229, 0.224, 0.225], np.float32) * 255, PATCH * PATCH)
 _OPENING = threading.Lock()
+_MOST_THREADS = 8
+_threads = ContextVar("threads", default=1)
 
 
 @dataclass(frozen=True)
@@ -44,7 +52,7 @@ def forward(graph: Path, rgb: np.ndarray) -> Tokens:
     rows, columns = rgb.shape[0] // PATCH, rgb.shape[1] // PATCH
     patches = rgb.reshape(rows, PATCH, columns, -1).swapaxes(1, 2).reshape(rows, columns, -1)
     with _OPENING:
-        session = _session(graph)
+        session = _session(graph, _threads.get())
     tokens, middle, attention = session.run(None, {"patches": (patches - _MEAN) / _SPREAD})
     count = rows * columns
     return Tokens(
@@ -55,13 +63,28 @@ def forward(graph: Path, rgb: np.ndarray) -> Tokens:
     )
 
 
-@lru_cache(maxsize=2)
-def _session(graph: Path) -> Any:
-    """One thread, so that sums come in one order whatever the machine's size."""
+@contextmanager
+def on_several_cores() -> Iterator[None]:
+    """For a caller that waits for one image, unless it shares out the cores itself."""
+    from loky import cpu_count
+
+    alone = threading.current_thread() is threading.main_thread()
+    alone &= multiprocessing.parent_process() is None
+    before = _threads.set(min(cpu_count(), _MOST_THREADS) if alone else 1)
+    try:
+        yield
+    finally:
+        _threads.reset(before)
+
+
+@lru_cache(maxsize=4)
+def _session(graph: Path, threads: int) -> Any:
+    """Threads share out rows and heads, never a sum, so their number changes no bit."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # between images
     options.enable_mem_pattern = False  # it would keep a plan for every aspect ratio
     file = locate(graph)
     if not file.exists():
