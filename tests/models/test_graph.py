@@ -51,7 +51,7 @@ def test_no_key_can_saturate_without_vnni():
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in keys)
     patches = np.random.default_rng(0).standard_normal((5, 7, 588), np.float32)
     found = onnxruntime.InferenceSession(model.SerializeToString()).run(keys, {"patches": patches})
-    assert len(found) == 6 * 6
+    assert len(found) == 11 * 6
     assert 2 * 255 * max(np.abs(each.astype(int)).max() for each in found) < 2**15
 
 

@@ -21,7 +21,7 @@ from cosegd.models.weights import (
     pinned_checksum,
 )
 
-GRAPH_VERSION = 4  # raise it with any change to what `graph.build` makes
+GRAPH_VERSION = 5  # raise it with any change to what `graph.build` makes
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,7 @@ def build(
             graph.linear(normed, f"{name}.attention.attention.{part}")
             for part in ("query", "key", "value")
         )
-        if precision == "int8" and index >= depth // 2:  # so that "middle" is spared the rounding
+        if precision == "int8" and index:  # the first layer's logits are too large to round
             mixed = _quantised_attention(graph, q, k, v, heads)
         else:
             mixed = graph.add("MultiHeadAttention", q, k, v, num_heads=heads, domain=_CONTRIB)

@@ -17,7 +17,7 @@ from cosegd.errors import CosegdError
 from cosegd.image.picture import Picture
 from cosegd.models.delivery import locate
 
-# What is rounded: nothing, the linear layers, or those and the later layers' queries and keys.
+# What is rounded: nothing, the linear layers, or those and attention's queries and keys.
 Precision = Literal["float32", "int8-linear", "int8"]
 PATCH = 14
 _MEAN = np.tile(np.array([0.485, 0.456, 0.406], np.float32) * 255, PATCH * PATCH)
