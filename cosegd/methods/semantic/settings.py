@@ -81,7 +81,7 @@ class Solving:
     side: int = 352  # of the refinement, in pixels
     cut: float = 0.44  # of the head's score
     sharpening: float = 0.6  # of that score, by an unsharp mask
-    unary_weight: float = 0.15  # mu
+    unary_weight: float = 0.125  # mu
     tracing: Tracing | None = Tracing()
 
 
@@ -136,6 +136,6 @@ PRESETS = {
         Embedding(1080, "int8-linear"),
         Describing(side=320, leaves=900),
         Fitting(sure=(0.15, 0.7), rounds=3, relearn=True),
-        Solving(500, cut=0.445, tracing=Tracing(toll=0.3)),
+        Solving(500, cut=0.445, unary_weight=0.15, tracing=Tracing(toll=0.3)),
     ),
 }
