@@ -37,11 +37,16 @@ def without_specks(mask: np.ndarray) -> np.ndarray:
 
 def _pieces(mask: np.ndarray) -> tuple[tuple[slice, slice], np.ndarray, np.ndarray]:
     """The mask's box, the pieces' labels inside it, and OpenCV's statistics of each label."""
+    box, inside = _boxed(mask)
+    _, pieces, stats, _ = cv2.connectedComponentsWithStats(inside, connectivity=8)
+    return box, pieces, stats
+
+
+def _boxed(mask: np.ndarray) -> tuple[tuple[slice, slice], np.ndarray]:
     found = np.ascontiguousarray(mask).view(np.uint8)
     x, y, width, height = cv2.boundingRect(found)
     box = np.s_[y : y + max(1, height), x : x + max(1, width)]
-    _, pieces, stats, _ = cv2.connectedComponentsWithStats(found[box], connectivity=8)
-    return box, pieces, stats
+    return box, found[box]
 
 
 def _are_specks(areas: np.ndarray, pixels: int) -> np.ndarray:
@@ -49,7 +54,5 @@ def _are_specks(areas: np.ndarray, pixels: int) -> np.ndarray:
 
 
 def count_pieces(mask: np.ndarray) -> int:
-    """Specks too. Tracing their outlines is far quicker than numbering their pixels."""
-    found = np.ascontiguousarray(mask).view(np.uint8)
-    _, tree = cv2.findContours(found, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-    return 0 if tree is None else int(np.count_nonzero(tree[0, :, 3] < 0))
+    """Specks too. It is far quicker than measuring them."""
+    return cv2.connectedComponents(_boxed(mask)[1], connectivity=8)[0] - 1

@@ -68,14 +68,16 @@ def test_several_cores_change_no_bit(count, cores, monkeypatch):
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
 def test_a_child_that_is_forked_after_several_cores_ran_does_not_wait_for_their_threads():
     program = """
-import multiprocessing, numpy as np
+import os, signal, sys, numpy as np
 from cosegd.models.backbone import cache, tokens
-def run(_):
+def run():
     with tokens.on_several_cores():
         return tokens.forward(cache.prepare(WEIGHTS).graph, np.ones((140, 140, 3), "u1")).whole
-own = run(0)
-with multiprocessing.get_context("fork").Pool(2) as pool:
-    assert all(np.array_equal(own, each) for each in pool.map(run, range(4)))
+own = run()
+if not os.fork():
+    signal.alarm(20)
+    sys.exit(not np.array_equal(own, run()))
+assert os.wait()[1] == 0
 """.replace("WEIGHTS", repr(SMALL))
     subprocess.run([sys.executable, "-c", program], check=True, timeout=120)
 
