@@ -33,6 +33,7 @@ from cosegd.engine.isolation import private_stdout
 from cosegd.methods.options import GPU
 
 _DASHBOARD = "127.0.0.1:8787"
+_START_ATTEMPTS = 5
 _SETTINGS = {
     # The driver retries, and isolates the task when it does.
     "distributed.scheduler.allowed-failures": 0,
@@ -104,18 +105,28 @@ async def _host(workers: int, scratch: str, gpus: list[str]) -> None:
         own = {"nthreads": threads, "resources": {GPU: 1}, "env": {VISIBLE: visible}}
         options = {**cluster.new_spec["options"], **own}
         cluster.worker_spec[f"gpu-{index}"] = {**cluster.new_spec, "options": options}
-    await cluster
+
+    async def start_missing_workers() -> None:
+        """A nanny gives up for good if its worker is killed while starting. Replace that nanny."""
+        for name, nanny in list(cluster.workers.items()):
+            if nanny.status in (Status.closed, Status.failed):
+                del cluster.workers[name]
+        await cluster
+
+    for attempts_left in reversed(range(_START_ATTEMPTS)):
+        try:
+            await start_missing_workers()
+            break
+        except RuntimeError:
+            if not (attempts_left and cluster.workers):
+                raise
     with suppress(BrokenPipeError):
         channel.write(f"{cluster.scheduler_address}\n".encode())
         channel.flush()
     while True:
-        # A nanny gives up for good if its worker is killed while starting. Replace that nanny.
         await asyncio.sleep(2)
-        for name, nanny in list(cluster.workers.items()):
-            if nanny.status in (Status.closed, Status.failed):
-                del cluster.workers[name]
         with suppress(Exception):
-            await cluster
+            await start_missing_workers()
 
 
 if __name__ == "__main__":

@@ -209,3 +209,11 @@ def test_a_job_needs_no_stderr(photos, store, script, how):
         stdout=subprocess.PIPE,
     )
     assert (ran.returncode, json.loads(ran.stdout)["done"]) == (0, 18)
+
+
+def test_a_worker_that_is_killed_before_the_cluster_is_up_is_replaced(photos, store, script):
+    driver = Driver(script, "run", photos, "--store", store, "--workers", 2)
+    wait_for(driver.workers)[0].kill()
+    assert driver.finish() == 0, driver.stderr
+    assert "Traceback" not in driver.stderr
+    assert cosegd.open(store).status()["done"] == 18

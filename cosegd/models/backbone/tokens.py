@@ -1,6 +1,7 @@
 """One pass of the backbone over one picture."""
 
 import multiprocessing
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -90,3 +91,7 @@ def _session(graph: Path, threads: int) -> Any:
     if not file.exists():
         raise CosegdError(f"the model {file} is gone; the same command makes it again")
     return onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
+
+
+if hasattr(os, "register_at_fork"):  # a child would wait for threads that it does not have
+    os.register_at_fork(before=_session.cache_clear)
